@@ -34,7 +34,9 @@ pub(crate) fn parts(text: &str) -> Result<Vec<String>, String> {
     let mut rest = text.trim_start();
     loop {
         let (part, after) = match rest.strip_prefix('"') {
-            Some(inside) => quoted(inside).ok_or_else(|| invalid("a double quote is not closed"))?,
+            Some(inside) => {
+                quoted(inside).ok_or_else(|| invalid("a double quote is not closed"))?
+            }
             None => {
                 let end = rest.find(|c| !may_stand_unquoted(c)).unwrap_or(rest.len());
                 (rest[..end].to_ascii_lowercase(), &rest[end..])
@@ -42,7 +44,9 @@ pub(crate) fn parts(text: &str) -> Result<Vec<String>, String> {
         };
         let after = after.trim_start();
         if !after.is_empty() && !after.starts_with('.') {
-            return Err(invalid("put double quotes around a part that holds spaces or punctuation"));
+            return Err(invalid(
+                "put double quotes around a part that holds spaces or punctuation",
+            ));
         }
         if part.is_empty() || part.contains('\0') {
             return Err(invalid("a part is empty or holds a NUL"));

@@ -1,0 +1,238 @@
+//! A test's transaction in the form that the host serves, so that tests run the real decoder.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use super::builder::TypedChange;
+use super::cell::{Cell, inferred_type};
+use super::{Boundary, TransactionBuilder};
+use crate::packed::{CELL_BYTES, CHANGED, CUT, END_SHIFT, HEADER_BYTES, Image, NOT_SENT};
+use crate::{Attribution, Column, Counts, Message, Operation, Table};
+
+/// Small, so that every test past the cap turns pages.
+const CHANGES_PER_PAGE: usize = 256;
+
+pub(crate) struct Transaction {
+    typed: TransactionBuilder,
+    position: u32,
+    entries: Vec<Entry>,
+    /// The codes of the gaps that the plugin's reads have earned.
+    unseen: RefCell<BTreeSet<&'static str>>,
+}
+
+struct Entry {
+    layout: u64,
+    table: Table,
+    counts: Counts,
+    changed_columns: Vec<u64>,
+    kept: Vec<Vec<u8>>,
+    images_truncated: bool,
+    old_image_missing: bool,
+}
+
+impl Transaction {
+    /// A layout id is an index into `layouts`, which must last as long as the plugin's instance.
+    pub(super) fn new(
+        typed: &TransactionBuilder,
+        position: u32,
+        boundary: &Boundary,
+        layouts: &mut Vec<Table>,
+    ) -> Self {
+        let mut entries: Vec<Entry> = Vec::new();
+        let mut next_seq = 1;
+        for change in &typed.changes {
+            let index = entries
+                .iter()
+                .position(|entry| entry.table.name == change.table)
+                .unwrap_or_else(|| {
+                    let described = boundary.find(&change.table).cloned();
+                    entries.push(Entry::new(
+                        described.unwrap_or_else(|| infer_table(typed, &change.table)),
+                        layouts,
+                    ));
+                    entries.len() - 1
+                });
+            let kept = change.times.min((typed.max_images + 1).saturating_sub(next_seq));
+            entries[index].add(change, next_seq..next_seq + kept, boundary);
+            next_seq += change.times;
+        }
+        Self { typed: typed.clone(), position, entries, unseen: RefCell::default() }
+    }
+
+    pub(super) fn tables(&self) -> impl Iterator<Item = &Table> {
+        self.entries.iter().map(|entry| &entry.table)
+    }
+
+    pub(super) fn into_unseen(self) -> BTreeSet<&'static str> {
+        self.unseen.into_inner()
+    }
+
+    pub(crate) fn commit_lsn(&self) -> u64 {
+        self.position.into()
+    }
+
+    pub(crate) fn xid(&self) -> u32 {
+        self.position
+    }
+
+    pub(crate) fn committed_at(&self) -> i64 {
+        self.typed.committed_at.unix_micros()
+    }
+
+    pub(crate) fn attribution(&self) -> String {
+        let default = if self.typed.action.is_empty() {
+            Attribution::Unattributed
+        } else {
+            Attribution::Bound
+        };
+        self.typed.attribution.unwrap_or(default).as_str().to_owned()
+    }
+
+    pub(crate) fn action(&self) -> Vec<(String, String)> {
+        self.typed.action.clone().into_iter().collect()
+    }
+
+    pub(crate) fn flag_names(&self) -> Vec<String> {
+        let mut flags: BTreeSet<_> = self.typed.flags.iter().cloned().collect();
+        for entry in &self.entries {
+            let name = &entry.table.name;
+            flags.extend(entry.images_truncated.then(|| "images_truncated".to_owned()));
+            flags.extend(entry.old_image_missing.then(|| format!("old_image_missing:{name}")));
+            flags.extend((entry.counts.truncates > 0).then(|| format!("truncate:{name}")));
+        }
+        flags.into_iter().collect()
+    }
+
+    pub(crate) fn messages(&self) -> Vec<Message> {
+        let truncated = self.typed.flags.iter().find(|flag| *flag == "messages_truncated");
+        self.unseen.borrow_mut().extend(truncated.map(|_| "messages_truncated"));
+        self.typed.messages.clone()
+    }
+
+    pub(crate) fn packed_tables(&self) -> Vec<u64> {
+        let numbers = |entry: &Entry| {
+            let Counts { inserts, updates, deletes, truncates } = entry.counts;
+            [entry.layout, inserts, updates, deletes, truncates, entry.kept.len() as u64]
+        };
+        self.entries.iter().flat_map(numbers).collect()
+    }
+
+    pub(crate) fn table_at(&self, index: u32) -> Table {
+        self.entries[index as usize].table.clone()
+    }
+
+    pub(crate) fn packed_changed_columns(&self, index: u32) -> Vec<u64> {
+        self.read_old_images(index).changed_columns.clone()
+    }
+
+    pub(crate) fn packed_changes(&self, index: u32, skip: u32) -> Vec<u8> {
+        let entry = self.read_old_images(index);
+        self.unseen.borrow_mut().extend(entry.images_truncated.then_some("images_truncated"));
+        entry.kept.iter().skip(skip as usize).take(CHANGES_PER_PAGE).flatten().copied().collect()
+    }
+
+    fn read_old_images(&self, index: u32) -> &Entry {
+        let entry = &self.entries[index as usize];
+        self.unseen.borrow_mut().extend(entry.old_image_missing.then_some("old_image_missing"));
+        entry
+    }
+}
+
+impl Entry {
+    fn new(table: Table, layouts: &mut Vec<Table>) -> Self {
+        let layout = layouts.iter().position(|known| *known == table).unwrap_or_else(|| {
+            layouts.push(table.clone());
+            layouts.len() - 1
+        });
+        Self {
+            layout: layout as u64,
+            changed_columns: vec![0; table.columns.len()],
+            table,
+            counts: Counts::default(),
+            kept: Vec::new(),
+            images_truncated: false,
+            old_image_missing: false,
+        }
+    }
+
+    fn add(&mut self, change: &TypedChange, kept_seqs: std::ops::Range<u64>, boundary: &Boundary) {
+        let (count, letter) = match change.operation {
+            Operation::Insert => (&mut self.counts.inserts, b'I'),
+            Operation::Update => (&mut self.counts.updates, b'U'),
+            Operation::Delete => (&mut self.counts.deletes, b'D'),
+            Operation::Truncate => (&mut self.counts.truncates, b'T'),
+        };
+        *count += change.times;
+
+        let [old, new] = [&change.old, &change.new]
+            .map(|row| row.as_ref().map_or_else(Vec::new, |row| cells(row, &self.table, boundary)));
+        let differs = |(old, new): (&Cell, &Cell)| {
+            old != new && new.kind != NOT_SENT && ![old, new].contains(&&Cell::default())
+        };
+        let changed: Vec<bool> = old.iter().zip(&new).map(differs).collect();
+        for (count, _) in
+            self.changed_columns.iter_mut().zip(&changed).filter(|(_, changed)| **changed)
+        {
+            *count += change.times;
+        }
+        self.old_image_missing |= matches!(letter, b'U' | b'D') && change.old.is_none();
+        self.images_truncated |= kept_seqs.end - kept_seqs.start < change.times
+            || old.iter().chain(&new).any(|cell| cell.kind == CUT);
+
+        let images = change.old.as_ref().map_or(0, |_| Image::Old as u8)
+            | change.new.as_ref().map_or(0, |_| Image::New as u8);
+        let body = pack_images(&old, &new, &changed);
+        let size = ((HEADER_BYTES + body.len()) as u32).to_le_bytes();
+        let cells_per_image = (self.table.columns.len() as u32).to_le_bytes();
+        self.kept.extend(kept_seqs.map(|seq| {
+            [&size[..], &cells_per_image, &seq.to_le_bytes(), &[letter, images], &body].concat()
+        }));
+    }
+}
+
+fn cells(
+    row: &serde_json::Map<String, serde_json::Value>,
+    table: &Table,
+    boundary: &Boundary,
+) -> Vec<Cell> {
+    let mut cells: Vec<_> = table.columns.iter().map(|_| Cell::default()).collect();
+    for (column, value) in row {
+        let position = table.position(column).unwrap_or_else(|cause| panic!("{cause}"));
+        let sensitive = boundary.sensitive.contains(&format!("{}.{column}", table.root()));
+        cells[position] = if sensitive { Cell::new(value).digested() } else { Cell::new(value) };
+    }
+    cells
+}
+
+fn pack_images(old: &[Cell], new: &[Cell], changed: &[bool]) -> Vec<u8> {
+    let mut packed = Vec::with_capacity((old.len() + new.len()) * CELL_BYTES);
+    let mut data = Vec::new();
+    for (index, cell) in old.iter().chain(new).enumerate() {
+        data.extend(&cell.bytes);
+        let changed = index.checked_sub(old.len()).and_then(|column| changed.get(column));
+        let flag = if changed == Some(&true) { CHANGED } else { 0 };
+        packed.extend((cell.kind | flag | (data.len() as u32) << END_SHIFT).to_le_bytes());
+    }
+    packed.append(&mut data);
+    packed
+}
+
+fn infer_table(typed: &TransactionBuilder, name: &str) -> Table {
+    let changes = typed.changes.iter().filter(|change| change.table == name);
+    let mut values: Vec<_> =
+        changes.flat_map(|change| change.old.iter().chain(&change.new)).flatten().collect();
+    // A column's first value that is not NULL decides its type.
+    values.sort_by_key(|(column, value)| (*column, value.is_null()));
+    values.dedup_by_key(|(column, _)| *column);
+    let column = |&(name, value): &(&String, _)| Column {
+        name: name.to_string(),
+        type_name: inferred_type(value).into(),
+    };
+    let key = values.iter().map(|(column, _)| (*column).clone()).filter(|column| column == "id");
+    Table {
+        name: name.to_owned(),
+        root: None,
+        key: key.collect(),
+        columns: values.iter().map(column).collect(),
+    }
+}
