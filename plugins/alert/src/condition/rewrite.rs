@@ -1,0 +1,162 @@
+//! Checks every name in a parsed condition, and prepares it for evaluation: each reference becomes
+//! a variable of its own, and each operator its exact form.
+
+use cel::IdedExpr;
+use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators};
+use pgwitness_sdk::{Error, Result, TableName};
+
+use super::variable;
+use crate::exact;
+use crate::reference::{Reference, exact_column};
+
+const FUNCTIONS: [&str; 10] = [
+    "size",
+    "contains",
+    "startsWith",
+    "endsWith",
+    "int",
+    "uint",
+    "double",
+    "decimal",
+    "string",
+    "bool",
+];
+const OPERATION_NAMES: [&str; 4] = ["insert", "update", "delete", "truncate"];
+
+/// Returns the references, in the order of their variables.
+pub fn prepare(expression: &mut IdedExpr, table: &TableName) -> Result<Vec<Reference>> {
+    let mut rewriter = Rewriter { table, references: Vec::new(), locals: Vec::new() };
+    rewriter.visit(expression)?;
+    Ok(rewriter.references)
+}
+
+struct Rewriter<'a> {
+    table: &'a TableName,
+    references: Vec<Reference>,
+    /// The variables of the enclosing macros, such as `x` in `list.all(x, …)`.
+    locals: Vec<String>,
+}
+
+impl Rewriter<'_> {
+    fn visit(&mut self, node: &mut IdedExpr) -> Result<()> {
+        if let Some(reference) = self.reference(&node.expr)? {
+            let known = self.references.iter().position(|known| *known == reference);
+            node.expr = Expr::Ident(variable(known.unwrap_or(self.references.len())));
+            self.references.extend(known.is_none().then_some(reference));
+            return Ok(());
+        }
+        match &mut node.expr {
+            Expr::Literal(_) => Ok(()),
+            Expr::Ident(name) if self.locals.contains(name) => Ok(()),
+            Expr::Ident(name) => Err(Error::new(format!(
+                "`{name}` is not a value: use old.COLUMN, new.COLUMN, action.COLUMN, op or changed"
+            ))),
+            Expr::Select(select) => self.visit(&mut select.operand),
+            Expr::Call(call) => self.visit_call(call),
+            Expr::List(list) => {
+                list.elements.iter_mut().try_for_each(|element| self.visit(element))
+            }
+            Expr::Map(map) => map.entries.iter_mut().try_for_each(|entry| match &mut entry.expr {
+                EntryExpr::MapEntry(entry) => {
+                    self.visit(&mut entry.key).and(self.visit(&mut entry.value))
+                }
+                EntryExpr::StructField(field) => self.visit(&mut field.value),
+            }),
+            Expr::Comprehension(fold) => {
+                self.visit(&mut fold.iter_range)?;
+                self.visit(&mut fold.accu_init)?;
+                let outer = self.locals.len();
+                self.locals.extend(
+                    [&fold.iter_var, &fold.accu_var].into_iter().chain(&fold.iter_var2).cloned(),
+                );
+                for part in [&mut fold.loop_cond, &mut fold.loop_step, &mut fold.result] {
+                    self.visit(part)?;
+                }
+                self.locals.truncate(outer);
+                Ok(())
+            }
+            Expr::Struct(_) | Expr::Unspecified => {
+                Err(Error::new("message literals are not supported"))
+            }
+        }
+    }
+
+    fn visit_call(&mut self, call: &mut CallExpr) -> Result<()> {
+        self.check_literal_names(call)?;
+        let name = call.func_name.as_str();
+        if name.starts_with(char::is_alphabetic) && !FUNCTIONS.contains(&name) {
+            return Err(Error::new(format!(
+                "there is no function `{name}`: use {}",
+                FUNCTIONS.join(", ")
+            )));
+        }
+        if let Some(exact) = exact::replacement(name) {
+            call.func_name = exact;
+        }
+        call.target
+            .as_deref_mut()
+            .into_iter()
+            .chain(&mut call.args)
+            .try_for_each(|part| self.visit(part))
+    }
+
+    /// A misspelling in `"status" in changed` or `op == "update"` would never be true.
+    fn check_literal_names(&self, call: &CallExpr) -> Result<()> {
+        let [left, right] = &call.args[..] else { return Ok(()) };
+        for (name, other) in [(left, right), (right, left)] {
+            match (self.global(&name.expr), string_literal(&other.expr)) {
+                (Some("changed"), Some(column)) => drop(exact_column(self.table, column)?),
+                (Some("op"), Some(text))
+                    if call.func_name != operators::ADD && !OPERATION_NAMES.contains(&text) =>
+                {
+                    return Err(Error::new(format!(
+                        "`op` is never \"{text}\": use {}",
+                        OPERATION_NAMES.join(", ")
+                    )));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn reference(&self, expr: &Expr) -> Result<Option<Reference>> {
+        let row = |node: &'_ IdedExpr| {
+            Reference::ROWS.into_iter().find(|row| self.global(&node.expr) == Some(row))
+        };
+        match expr {
+            Expr::Select(select) if let Some(row) = row(&select.operand) => {
+                if select.test {
+                    return Err(Error::new(format!(
+                        "a column is always there: write {row}.{} != null",
+                        select.field
+                    )));
+                }
+                Reference::field(row, &select.field, self.table).map(Some)
+            }
+            Expr::Call(CallExpr { func_name, args, .. })
+                if func_name == operators::INDEX
+                    && let [operand, index] = &args[..]
+                    && let (Some(row), Some(field)) =
+                        (row(operand), string_literal(&index.expr)) =>
+            {
+                Reference::field(row, field, self.table).map(Some)
+            }
+            _ => Ok(self.global(expr).and_then(Reference::bare)),
+        }
+    }
+
+    fn global<'e>(&self, expr: &'e Expr) -> Option<&'e str> {
+        match expr {
+            Expr::Ident(name) if !self.locals.contains(name) => Some(name),
+            _ => None,
+        }
+    }
+}
+
+fn string_literal(expr: &Expr) -> Option<&str> {
+    match expr {
+        Expr::Literal(LiteralValue::String(text)) => Some(text.inner()),
+        _ => None,
+    }
+}

@@ -1,0 +1,145 @@
+//! The differences between a declaration and what was committed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use pgwitness_sdk::{Change, ChangedTable, Operation, Report, Transaction};
+
+use crate::declaration::{Declaration, Entry, Key};
+
+/// Undeclared tables and operations beyond these share one finding.
+const MAX_UNDECLARED_FINDINGS: usize = 100;
+
+pub fn report_differences(declaration: &Declaration, tx: &Transaction, report: &mut Report) {
+    report_undeclared(declaration, tx, report);
+    for entry in &declaration.entries {
+        let count = tx.counts(&entry.table).of(entry.operation);
+        check_rows(entry, count, report);
+        if let Some(columns) = &entry.columns {
+            check_columns(entry, columns, tx, report);
+        }
+        if let Some(keys) = &entry.keys {
+            check_keys(entry, keys, count, tx, report);
+        }
+    }
+}
+
+fn report_undeclared(declaration: &Declaration, tx: &Transaction, report: &mut Report) {
+    let mut undeclared: BTreeMap<_, Vec<ChangedTable>> = BTreeMap::new();
+    for changed in tx.tables() {
+        for &operation in Operation::ALL {
+            let covers = |entry: &Entry| {
+                entry.operation == operation && changed.table().belongs_to(&entry.table)
+            };
+            if changed.counts().of(operation) > 0 && !declaration.entries.iter().any(covers) {
+                undeclared.entry((changed.table().root(), operation)).or_default().push(changed);
+            }
+        }
+    }
+    for (&(table, operation), partitions) in undeclared.iter().take(MAX_UNDECLARED_FINDINGS) {
+        let count = partitions.iter().map(|partition| partition.counts().of(operation)).sum();
+        let changes = partitions.iter().flat_map(|partition| partition.changes());
+        report
+            .violation(
+                "undeclared_change",
+                format!("{} on {table}, with none declared", counted(count, operation)),
+            )
+            .at_all(changes.filter(|change| change.operation() == operation));
+    }
+    if undeclared.len() > MAX_UNDECLARED_FINDINGS {
+        let more = undeclared.len() - MAX_UNDECLARED_FINDINGS;
+        report.violation(
+            "undeclared_change",
+            format!("{more} more tables and operations were not declared"),
+        );
+    }
+}
+
+fn check_rows(entry: &Entry, count: u64, report: &mut Report) {
+    let declared = match (entry.rows, entry.max_rows) {
+        (Some(rows), _) if count != rows => rows.to_string(),
+        (_, Some(max_rows)) if count > max_rows => format!("at most {max_rows}"),
+        (None, None) if count == 0 && entry.keys.is_none() => "at least 1".to_owned(),
+        _ => return,
+    };
+    let message =
+        format!("{} on {}, with {declared} declared", counted(count, entry.operation), entry.table);
+    report.violation("row_count_differs", message);
+}
+
+fn check_columns(
+    entry: &Entry,
+    declared: &BTreeSet<String>,
+    tx: &Transaction,
+    report: &mut Report,
+) {
+    let is_undeclared = |column: &str| !declared.contains(column);
+    let changed = tx.changed_columns(&entry.table).into_keys();
+    let undeclared: Vec<_> = changed.filter(|column| is_undeclared(column)).collect();
+    if !undeclared.is_empty() {
+        let message =
+            format!("undeclared columns of {} changed: {}", entry.table, undeclared.join(", "));
+        let updates = tx.updates(&entry.table);
+        report
+            .violation("undeclared_column", message)
+            .at_all(updates.filter(|update| update.changed_columns().any(is_undeclared)));
+    }
+}
+
+fn check_keys(
+    entry: &Entry,
+    declared: &BTreeSet<Key>,
+    count: u64,
+    tx: &Transaction,
+    report: &mut Report,
+) {
+    let Entry { table, operation, .. } = entry;
+    let mut untouched: BTreeSet<_> = declared.iter().collect();
+    let mut strays = Vec::new();
+    let mut unchecked = count;
+    for change in tx.changes_by(table, *operation) {
+        let Some(key) = readable_key(&change) else { continue };
+        unchecked -= 1;
+        untouched.remove(&key);
+        if !declared.contains(&key) {
+            strays.push((key, change));
+        }
+    }
+    if let Some((first, _)) = strays.first() {
+        let strayed = counted(strays.len() as u64, *operation);
+        let message =
+            format!("{strayed} on {table} outside the declared keys, first {}", show(first));
+        report
+            .violation("undeclared_key", message)
+            .at_all(strays.iter().map(|(_, change)| *change));
+    }
+    if unchecked > 0 {
+        let message = format!(
+            "the keys of {} on {table} cannot be checked: an image was not kept, \
+             the key is sensitive, or the table has no primary key",
+            counted(unchecked, *operation)
+        );
+        report.gap("keys_unverifiable", message);
+    } else if let Some(first) = untouched.first()
+        && entry.max_rows.is_none()
+    {
+        let missed = untouched.len();
+        let message = format!(
+            "no {operation} on {table} for {missed} of the declared keys, first {}",
+            show(first)
+        );
+        report.violation("declared_key_untouched", message);
+    }
+}
+
+fn readable_key(change: &Change) -> Option<Key> {
+    let parts = change.key()?.iter();
+    parts.map(|(column, value)| Some((column.to_owned(), value.text().ok()?.to_owned()))).collect()
+}
+
+fn show(key: &Key) -> String {
+    key.iter().map(|(column, text)| format!("{column}={text}")).collect::<Vec<_>>().join(", ")
+}
+
+fn counted(count: u64, operation: Operation) -> String {
+    format!("{count} {operation}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,76 @@
+//! Holds a transaction to the changes that it declared beforehand.
+
+mod compare;
+mod declaration;
+#[cfg(test)]
+mod tests;
+
+use pgwitness_sdk::{Attribution, Plugin, Report, Result, Transaction};
+use serde::Deserialize;
+
+use declaration::Declaration;
+
+const PREFIX: &str = "pgwitness.footprint";
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Footprint {
+    required: bool,
+}
+
+impl Default for Footprint {
+    fn default() -> Self {
+        Self { required: true }
+    }
+}
+
+impl Plugin for Footprint {
+    const SUMMARY: &str =
+        "Reports each difference between what an action declared and what it committed.";
+    const SETTINGS: &str = include_str!("settings.toml");
+
+    fn on_transaction(&self, tx: &Transaction, report: &mut Report) -> Result<()> {
+        let mut messages = tx.messages().iter().filter(|message| message.prefix() == PREFIX);
+        let Some(message) = messages.next() else {
+            if self.is_owed_by(tx) {
+                report.violation(
+                    "footprint_missing",
+                    "the action changed rows without declaring a footprint",
+                );
+            }
+            return Ok(());
+        };
+        if message.after_seq() > 0 {
+            report.violation("footprint_late", "the footprint was declared after the first change");
+        }
+        if messages.next().is_some() {
+            report.violation(
+                "footprint_repeated",
+                "more than one footprint was declared; the first counts",
+            );
+        }
+        // Any role can send the message. Failing the call on a bad one would let it suspend us.
+        match Declaration::read(message) {
+            Ok(declaration) => compare::report_differences(&declaration, tx, report),
+            Err(cause) => {
+                report.violation(
+                    "footprint_invalid",
+                    format!("the footprint cannot be read: {cause}"),
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Footprint {
+    fn is_owed_by(&self, tx: &Transaction) -> bool {
+        self.required
+            && tx.attribution() != Attribution::Unattributed
+            && tx.total_counts().total() > 0
+            // It may have been among the messages that were cut, for which the host adds a gap.
+            && !tx.has_flag("messages_truncated")
+    }
+}
+
+pgwitness_sdk::export!(Footprint);
