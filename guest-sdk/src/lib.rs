@@ -62,7 +62,7 @@ mod plugin;
 mod report;
 mod row;
 mod settings;
-#[cfg_attr(target_arch = "wasm32", expect(dead_code, reason = "the host resolves names there"))]
+#[cfg_attr(target_arch = "wasm32", allow(dead_code, reason = "the host resolves names there"))]
 mod sql_name;
 mod table;
 mod timestamp;

@@ -1,4 +1,5 @@
 //! The SDK as a plugin sees it.
+#![cfg(not(target_arch = "wasm32"))]
 
 use std::cell::Cell;
 

@@ -5,7 +5,7 @@ mod exact;
 mod reference;
 mod rule;
 mod template;
-#[cfg(test)]
+#[cfg(all(test, not(target_arch = "wasm32")))]
 mod tests;
 
 use pgwitness_sdk::{Error, Interest, Plugin, Report, Result, Transaction, log};

@@ -42,7 +42,7 @@ impl Plugin for AppendOnly {
 
 pgwitness_sdk::export!(AppendOnly);
 
-#[cfg(test)]
+#[cfg(all(test, not(target_arch = "wasm32")))]
 mod tests {
     use pgwitness_sdk::testing::{Harness, TransactionBuilder, json};
 

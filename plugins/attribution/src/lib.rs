@@ -85,7 +85,7 @@ impl RequireAttribution {
 
 pgwitness_sdk::export!(RequireAttribution);
 
-#[cfg(test)]
+#[cfg(all(test, not(target_arch = "wasm32")))]
 mod tests {
     use pgwitness_sdk::testing::{Harness, TransactionBuilder, codes, json};
 

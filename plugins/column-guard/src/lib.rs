@@ -123,7 +123,7 @@ impl Rule {
 
 pgwitness_sdk::export!(ColumnGuard);
 
-#[cfg(test)]
+#[cfg(all(test, not(target_arch = "wasm32")))]
 mod tests {
     use pgwitness_sdk::testing::{Boundary, Harness, TransactionBuilder, codes, json};
 

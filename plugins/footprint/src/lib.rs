@@ -2,7 +2,7 @@
 
 mod compare;
 mod declaration;
-#[cfg(test)]
+#[cfg(all(test, not(target_arch = "wasm32")))]
 mod tests;
 
 use pgwitness_sdk::{Attribution, Plugin, Report, Result, Transaction};

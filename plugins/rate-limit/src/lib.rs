@@ -1,6 +1,6 @@
 //! Limits the rows that one writer changes within a sliding window of commit time.
 
-#[cfg(test)]
+#[cfg(all(test, not(target_arch = "wasm32")))]
 mod tests;
 mod usage;
 mod writers;

@@ -103,7 +103,7 @@ impl Rule {
 
 pgwitness_sdk::export!(RowLimit);
 
-#[cfg(test)]
+#[cfg(all(test, not(target_arch = "wasm32")))]
 mod tests {
     use pgwitness_sdk::testing::{Boundary, Harness, TransactionBuilder, codes, json};
 

@@ -28,7 +28,7 @@ impl Plugin for NoBigRefunds {
 
 pgwitness_sdk::export!(NoBigRefunds);
 
-#[cfg(test)]
+#[cfg(all(test, not(target_arch = "wasm32")))]
 mod tests {
     use pgwitness_sdk::testing::{Harness, TransactionBuilder, codes, json};
 

@@ -68,7 +68,7 @@ impl WritableWatched {
 
 pgwitness_sdk::export!(WritableWatched);
 
-#[cfg(test)]
+#[cfg(all(test, not(target_arch = "wasm32")))]
 mod tests {
     use pgwitness_sdk::testing::{Boundary, Harness, TransactionBuilder, codes, json};
 
