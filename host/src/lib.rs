@@ -1,1 +1,31 @@
-pub fn main(){}
+//! Keeps what PostgreSQL really committed as evidence, and checks it with sandboxed WebAssembly
+//! plugins.
+//!
+//! The interfaces to build on are the commands, the record format, the HTTP API and the plugin
+//! WIT. This library exposes only the program itself.
+
+#![forbid(unsafe_code)]
+
+mod alerts;
+mod api;
+mod boundary;
+mod cli;
+mod config;
+mod evidence;
+mod files;
+mod pgoutput;
+mod pipeline;
+mod plugin;
+mod postgres;
+mod search;
+mod store;
+mod text;
+mod witness;
+
+/// Runs the `pgwitness` command on the process's arguments.
+///
+/// The status is 0 when all is well, 1 when a check, test or verification failed, 2 on bad usage
+/// or input, and 3 when the witness halted.
+pub fn main() -> std::process::ExitCode {
+    cli::main()
+}

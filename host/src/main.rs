@@ -1,1 +1,3 @@
-fn main(){pgwitness::main()}
+fn main() -> std::process::ExitCode {
+    pgwitness::main()
+}

@@ -1,0 +1,141 @@
+//! The thread that takes one sink's alerts from the outbox to the sink, in order.
+
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use backon::{BackoffBuilder, ExponentialBuilder};
+use flume::RecvTimeoutError;
+
+use super::{Alert, Sink, Undelivered};
+use crate::store::{Location, Store};
+
+const FIRST_DELAY: Duration = Duration::from_millis(100);
+const LONGEST_DELAY: Duration = Duration::from_secs(60);
+
+/// Dropping it ends the thread after the delivery in hand.
+pub struct Courier {
+    wake: flume::Sender<()>,
+    deadline: Arc<OnceLock<Instant>>,
+    ended: flume::Receiver<()>,
+}
+
+struct Route {
+    name: String,
+    connector: String,
+    sink: Box<dyn Sink>,
+    store: Store,
+    woken: flume::Receiver<()>,
+    deadline: Arc<OnceLock<Instant>>,
+}
+
+impl Courier {
+    pub(super) fn start(name: String, sink: Box<dyn Sink>, location: &Location) -> Result<Self> {
+        let ((wake, woken), (ending, ended)) = (flume::bounded(1), flume::bounded(0));
+        let (store, deadline) = (location.open()?, Arc::<OnceLock<_>>::default());
+        store.relax_durability()?;
+        let route = Route {
+            name,
+            connector: location.connector.clone(),
+            sink,
+            store,
+            woken,
+            deadline: deadline.clone(),
+        };
+        std::thread::Builder::new().name("sink".into()).spawn(move || {
+            route.run();
+            drop(ending);
+        })?;
+        Ok(Self { wake, deadline, ended })
+    }
+
+    pub fn wake(&self) {
+        let _ = self.wake.try_send(());
+    }
+
+    pub fn finish_by(&self, deadline: Instant) {
+        self.deadline.get_or_init(|| deadline);
+        self.wake();
+    }
+
+    pub fn wait_until(&self, deadline: Instant) {
+        let _ = self.ended.recv_deadline(deadline);
+    }
+}
+
+impl Route {
+    fn run(mut self) {
+        let policy = ExponentialBuilder::new()
+            .with_min_delay(FIRST_DELAY)
+            .with_max_delay(LONGEST_DELAY)
+            .with_jitter()
+            .without_max_times();
+        let mut delays = None;
+        loop {
+            // Read first, so that nothing stored before the end was announced is left behind.
+            let ending = self.deadline.get().is_some();
+            let goes_on = match self.deliver_next() {
+                Ok(false) => !ending && self.woken.recv().is_ok(),
+                Ok(true) => {
+                    delays = None;
+                    self.rest()
+                }
+                Err(Undelivered { cause, retry_after }) => {
+                    if delays.is_none() {
+                        tracing::warn!(
+                            "{}: the sink {} failed, and will be tried again: {cause}",
+                            self.connector,
+                            self.name
+                        );
+                    }
+                    // If the store cannot even take this, the keeper is saying so.
+                    let _ = self.store.mark_failed(&self.name, &cause);
+                    let delay = delays
+                        .get_or_insert_with(|| policy.build())
+                        .next()
+                        .unwrap_or(LONGEST_DELAY);
+                    self.wait(Instant::now() + delay.max(retry_after.unwrap_or_default()))
+                }
+            };
+            if !goes_on {
+                return;
+            }
+        }
+    }
+
+    /// Returns whether there was anything to deliver.
+    fn deliver_next(&mut self) -> Result<bool, Undelivered> {
+        let in_words = |error: anyhow::Error| format!("the outbox cannot be used: {error:#}");
+        let pending =
+            self.store.pending_alerts(&self.name, self.sink.capacity()).map_err(in_words)?;
+        let alerts = pending.into_iter().map(|pending| Alert::read(&self.connector, pending));
+        let alerts: Vec<_> = alerts.collect::<Result<_>>().map_err(in_words)?;
+        let Some(last) = alerts.last() else { return Ok(false) };
+        self.sink.deliver(&alerts)?;
+        self.store.mark_delivered(&self.name, last.head_n).map_err(in_words)?;
+        Ok(true)
+    }
+
+    /// A host that is ending cuts the rest short, for one last message.
+    fn rest(&self) -> bool {
+        let until = Instant::now() + self.sink.rest();
+        while self.deadline.get().is_none()
+            && Instant::now() < until
+            && !self.woken.is_disconnected()
+        {
+            let _ = self.woken.recv_deadline(until);
+        }
+        !self.woken.is_disconnected()
+    }
+
+    /// Returns false if the thread should end rather than try again at `until`.
+    fn wait(&self, until: Instant) -> bool {
+        while self.deadline.get().is_none_or(|deadline| until < *deadline) {
+            match self.woken.recv_deadline(until) {
+                Ok(()) => {}
+                Err(error) => return error == RecvTimeoutError::Timeout,
+            }
+        }
+        false
+    }
+}

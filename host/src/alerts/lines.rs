@@ -1,0 +1,55 @@
+//! Sinks that take JSON Lines: a file, and standard output.
+
+use std::io::Write;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+use super::{Alert, Sink, Undelivered};
+
+const LINES_AT_ONCE: usize = 500;
+
+fn lines(alerts: &[Alert]) -> String {
+    alerts.iter().map(|alert| alert.json() + "\n").collect()
+}
+
+/// Opened for each delivery, so that it can be rotated at any time.
+pub struct File(pub PathBuf);
+
+impl Sink for File {
+    fn capacity(&self) -> usize {
+        LINES_AT_ONCE
+    }
+
+    fn deliver(&mut self, alerts: &[Alert]) -> Result<(), Undelivered> {
+        let append = || {
+            let mut file = crate::files::append_private(&self.0)?;
+            let metadata = file.metadata()?;
+            // A crash or a full disk may have left half a line, which must not swallow the next.
+            let mut last = [b'\n'];
+            if let Some(offset) = metadata.len().checked_sub(1) {
+                file.read_exact_at(&mut last, offset)?;
+            }
+            file.write_all(
+                (if last == [b'\n'] { "" } else { "\n" }.to_owned() + &lines(alerts)).as_bytes(),
+            )?;
+            anyhow::Ok(if metadata.is_file() {
+                file.sync_data()?
+            })
+        };
+        Ok(append().map_err(|error| format!("{error:#}"))?)
+    }
+}
+
+pub struct Stdout;
+
+impl Sink for Stdout {
+    fn capacity(&self) -> usize {
+        LINES_AT_ONCE
+    }
+
+    fn deliver(&mut self, alerts: &[Alert]) -> Result<(), Undelivered> {
+        let mut out = std::io::stdout().lock();
+        let written = out.write_all(lines(alerts).as_bytes()).and_then(|()| out.flush());
+        Ok(written.map_err(|error| format!("cannot write to standard output: {error}"))?)
+    }
+}

@@ -1,0 +1,115 @@
+//! Prometheus metrics, made afresh from the connectors' vitals at each scrape.
+
+use std::sync::atomic::AtomicU64;
+
+use axum::extract::State;
+use axum::http::header;
+use axum::response::IntoResponse;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::{Metric, Registry};
+
+use super::Shared;
+use super::reply::{Refusal, blocking};
+use crate::witness::host::Handle;
+use crate::witness::vitals::Phase;
+
+type Labels = Vec<(&'static str, String)>;
+type Gauges = Family<Labels, Gauge<u64, AtomicU64>>;
+type Counters = Family<Labels, Counter>;
+
+pub async fn scrape(State(api): Shared) -> Result<impl IntoResponse, Refusal> {
+    let text = blocking(move || Ok(render(&api.connectors)?)).await?;
+    Ok((
+        [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
+        text,
+    ))
+}
+
+fn family<F: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> F {
+    let family = F::default();
+    registry.register(name, help, family.clone());
+    family
+}
+
+/// The library writes label values as they are.
+fn escaped(value: &str) -> String {
+    value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")
+}
+
+fn render(connectors: &[Handle]) -> anyhow::Result<String> {
+    let registry = &mut Registry::with_prefix("pgwitness");
+    let streaming: Gauges =
+        family(registry, "streaming", "1 while the connector is streaming and storing");
+    let halted: Gauges = family(registry, "halted", "1 once the connector has halted");
+    let lag: Gauges =
+        family(registry, "lag_bytes", "WAL between the stored position and the server's end");
+    let retained: Gauges =
+        family(registry, "retained_wal_bytes", "WAL that the slot holds on the server");
+    let open_gaps: Gauges = family(registry, "open_gaps", "Gaps that have not closed");
+    let transactions: Counters = family(registry, "transactions", "Transactions stored");
+    let changes: Counters = family(registry, "changes", "Changes in them");
+    let gaps: Counters = family(registry, "gaps", "Gaps opened");
+    let findings: Counters = family(registry, "findings", "Findings stored");
+    let calls: Counters = family(
+        registry,
+        "plugin_transactions",
+        "Transactions handed to the plugin since it was loaded",
+    );
+    let seconds: Family<Labels, Counter<f64, AtomicU64>> =
+        family(registry, "plugin_seconds", "Time spent in the plugin");
+    let failures: Counters = family(registry, "plugin_failures", "Calls that failed");
+    let suspended: Gauges = family(registry, "plugin_suspended", "1 while the plugin is suspended");
+    let outbox: Gauges = family(registry, "outbox_depth", "Alerts waiting for the sink");
+
+    for handle in connectors {
+        let (vitals, config) = (handle.vitals.lock().clone(), handle.configs.borrow().clone());
+        let with = |more: &[(&'static str, &str)]| -> Labels {
+            [("connector", &*handle.connector.id)]
+                .iter()
+                .chain(more)
+                .map(|(name, value)| (*name, escaped(value)))
+                .collect()
+        };
+        for (family, value) in [
+            (
+                &streaming,
+                u64::from(vitals.condition.phase == Phase::Streaming && !vitals.cannot_store),
+            ),
+            (&halted, u64::from(vitals.condition.phase == Phase::Halted)),
+            (&lag, vitals.lag_bytes()),
+            (&retained, vitals.retained_wal_bytes),
+            (&open_gaps, vitals.open_gaps as u64),
+        ] {
+            family.get_or_create(&with(&[])).set(value);
+        }
+        for (family, value) in
+            [(&transactions, vitals.transactions), (&changes, vitals.changes), (&gaps, vitals.gaps)]
+        {
+            family.get_or_create(&with(&[])).inc_by(value);
+        }
+        for ((plugin, class), count) in &vitals.findings {
+            findings
+                .get_or_create(&with(&[("plugin", plugin), ("class", class.as_str())]))
+                .inc_by(*count);
+        }
+        for ((plugin, stats), condition) in
+            vitals.plugin_stats.iter().zip(&vitals.condition.plugins)
+        {
+            let labels = with(&[("plugin", plugin)]);
+            calls.get_or_create(&labels).inc_by(stats.transactions);
+            seconds.get_or_create(&labels).inc_by(stats.time.as_secs_f64());
+            failures.get_or_create(&labels).inc_by(stats.failures);
+            suspended.get_or_create(&labels).set(condition.suspended.is_some().into());
+        }
+        for sink in
+            handle.location.open()?.sink_health(config.sinks.iter().map(|sink| &*sink.name))?
+        {
+            outbox.get_or_create(&with(&[("sink", &sink.name)])).set(sink.pending);
+        }
+    }
+    let mut text = String::new();
+    prometheus_client::encoding::text::encode(&mut text, registry)?;
+    Ok(text)
+}

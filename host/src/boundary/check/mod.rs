@@ -1,0 +1,120 @@
+//! The lines of `check`: is the database ready to be witnessed?
+
+mod access;
+mod server;
+mod tables;
+
+use serde::Serialize;
+
+use super::Scope;
+use super::catalog::Catalog;
+use super::progress::{Progress, System};
+use super::setup::{Setup, Slot};
+
+crate::evidence::words!(Status { Pass = "pass", Note = "note", Warn = "warn", Fail = "fail" });
+
+const RUN_INIT: &str = "Run `pgwitness init --apply`";
+
+#[derive(Debug, Serialize)]
+pub struct Line {
+    pub id: &'static str,
+    pub status: Status,
+    pub message: String,
+    pub fix: Option<String>,
+}
+
+/// Everything that the checks judge.
+pub struct Subject<'a> {
+    pub scope: &'a Scope,
+    pub catalog: &'a Catalog,
+    pub setup: &'a Setup,
+    pub slot_name: &'a str,
+    pub slot: Option<&'a Slot>,
+    /// From the store, if there is one.
+    pub progress: Option<&'a Progress>,
+    /// What a replication connection found, or why it failed.
+    pub system: Result<System, String>,
+    pub transport: Transport,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Transport {
+    /// A Unix socket or loopback, without TLS.
+    Local,
+    Plain,
+    UnverifiedTls,
+    VerifiedTls,
+}
+
+/// What one check found. Its line takes the worst status, and tells of everything.
+#[derive(Default)]
+struct Remarks(Vec<(Status, String, Option<String>)>);
+
+impl Remarks {
+    fn note(&mut self, message: impl Into<String>) {
+        self.0.push((Status::Note, message.into(), None));
+    }
+
+    fn warn(&mut self, message: impl Into<String>, fix: impl Into<String>) {
+        self.0.push((Status::Warn, message.into(), Some(fix.into())));
+    }
+
+    fn fail(&mut self, message: impl Into<String>, fix: impl Into<String>) {
+        self.0.push((Status::Fail, message.into(), Some(fix.into())));
+    }
+
+    fn line(mut self, id: &'static str, all_well: impl Into<String>) -> Line {
+        self.0.sort_by_key(|(status, ..)| std::cmp::Reverse(*status));
+        let Some(&(status, ..)) = self.0.first() else {
+            return Line { id, status: Status::Pass, message: all_well.into(), fix: None };
+        };
+        let messages: Vec<_> = self.0.iter().map(|(_, message, _)| message.as_str()).collect();
+        let mut fixes: Vec<&str> = Vec::new();
+        for fix in self.0.iter().filter_map(|(.., fix)| fix.as_deref()) {
+            if !fixes.contains(&fix) {
+                fixes.push(fix);
+            }
+        }
+        Line {
+            id,
+            status,
+            message: messages.join("; "),
+            fix: (!fixes.is_empty()).then(|| fixes.join(". ")),
+        }
+    }
+}
+
+pub fn all(subject: &Subject<'_>) -> Vec<Line> {
+    vec![
+        server::connection(subject),
+        server::version(subject.setup),
+        server::wal_level(subject.setup),
+        server::slot_capacity(subject),
+        server::wal_keep_cap(subject.setup),
+        access::schema(subject),
+        access::begin_action(subject),
+        access::agent_role(subject),
+        access::witness_role(subject),
+        tables::watched_tables(subject),
+        tables::triggers(subject),
+        writable_watched(subject.scope),
+        tables::publication(subject),
+        server::slot(subject),
+        server::tls(subject.transport),
+    ]
+}
+
+/// What can be said when the database cannot be reached.
+pub fn without_database(scope: &Scope, error: String) -> Vec<Line> {
+    let mut remarks = Remarks::default();
+    remarks.fail(error, "Correct witness_dsn; `pgwitness init --apply` creates the role. The other checks need a connection");
+    vec![remarks.line("connection", ""), writable_watched(scope)]
+}
+
+fn writable_watched(scope: &Scope) -> Line {
+    let mut remarks = Remarks::default();
+    if let Some(problem) = scope.unwatched_writable() {
+        remarks.fail(problem, "Add that line to the config, then run `pgwitness init --apply`");
+    }
+    remarks.line("writable_watched", "every writable table is watched")
+}

@@ -1,0 +1,105 @@
+//! Checks of the watched tables and the publication.
+
+use super::{Line, RUN_INIT, Remarks, Subject};
+use crate::boundary::catalog::{Generated, TableKind, Watched};
+use crate::boundary::ledger::OWNER;
+use crate::boundary::{defect, plan};
+use crate::text;
+
+pub fn watched_tables(&Subject { scope, catalog, setup, .. }: &Subject<'_>) -> Line {
+    let mut remarks = Remarks::default();
+    for defect in
+        defect::find(catalog, scope).iter().filter(|defect| !defect.is_about_publication())
+    {
+        remarks.fail(defect.to_string(), defect.fix());
+    }
+    if let Some(problem) = defect::unknown_sensitive_column(catalog, scope, |_| false) {
+        remarks.fail(problem, "Correct witness.sensitive_columns");
+    }
+    let publishes_generated =
+        catalog.publication.as_ref().and_then(|publication| publication.generated_columns);
+    let watched = catalog.watched(scope);
+    for &Watched { table, root } in watched.values() {
+        let name = table.name.typed();
+        if let Some(hazard) = plan::write_hazard(table, setup) {
+            remarks.fail(hazard, "Change the table as that says");
+        }
+        if root.is_some() {
+            continue;
+        }
+        if table.key.is_empty() && table.kind == TableKind::Ordinary {
+            remarks.warn(
+                format!("{name} has no primary key, so its changes have no key to search by"),
+                "Add a primary key",
+            );
+        }
+        let stored = table.generated(Generated::Stored).join(", ");
+        match publishes_generated {
+            _ if stored.is_empty() => {}
+            Some(true) => {}
+            Some(false) => remarks.fail(
+                format!("updates of {name} fail while its generated {stored} is not published"),
+                RUN_INIT,
+            ),
+            None => remarks.warn(
+                format!("the generated {stored} of {name} is in neither image"),
+                "Write policies on the columns that it is computed from, or upgrade to Postgres 18",
+            ),
+        }
+        let has_children =
+            watched.values().any(|other| other.root.is_some_and(|root| root.oid == table.oid));
+        if table.kind == TableKind::Partitioned || has_children {
+            remarks.note(format!(
+                "{name} has partitions or children: run `pgwitness init --apply` after adding one, and know that \
+                 one created, used and dropped between two looks leaves no trace"
+            ));
+        }
+    }
+    let tables = text::counted(scope.watched.len() as u64, "table");
+    remarks
+        .line("watched_tables", format!("{tables}, logged, with full identity and a primary key"))
+}
+
+pub fn triggers(&Subject { scope, catalog, setup, .. }: &Subject<'_>) -> Line {
+    let mut remarks = Remarks::default();
+    for (oid, watched) in catalog.watched(scope) {
+        if let Some(table) = setup.tables.get(&oid).filter(|table| !table.side_effects.is_empty()) {
+            remarks.warn(
+                format!("{} has {}", watched.table.name.typed(), table.side_effects.join(", ")),
+                "What these write to an unwatched table is invisible: watch every table that they write",
+            );
+        }
+    }
+    remarks.line("triggers", "no triggers, rules or cascading foreign keys on watched tables")
+}
+
+pub fn publication(&Subject { scope, catalog, .. }: &Subject<'_>) -> Line {
+    let mut remarks = Remarks::default();
+    for defect in defect::find(catalog, scope).iter().filter(|defect| defect.is_about_publication())
+    {
+        remarks.fail(defect.to_string(), defect.fix());
+    }
+    if let Some(publication) =
+        catalog.publication.as_ref().filter(|publication| publication.owner != OWNER)
+    {
+        remarks.warn(
+            format!("the publication belongs to {}, who can change it", publication.owner),
+            RUN_INIT,
+        );
+    }
+    let watched = catalog.watched(scope);
+    for table in catalog
+        .tables
+        .values()
+        .filter(|table| table.member.is_some() && !watched.contains_key(&table.oid))
+    {
+        remarks.warn(format!("{} is published but not watched", table.name.typed()), RUN_INIT);
+    }
+    remarks.line(
+        "publication",
+        format!(
+            "{} publishes every change to the ledger and the watched tables",
+            scope.publication
+        ),
+    )
+}

@@ -1,0 +1,64 @@
+//! Each reason to halt, with its way out.
+
+use crate::evidence::Time;
+use crate::evidence::record::Halt;
+
+const REBASELINE: &str =
+    "run `pgwitness rebaseline`, which records what was missed as a gap, and start the host again";
+
+fn halt(code: &str, detail: String, way_out: String) -> Halt {
+    Halt { at: Time::now(), code: code.into(), detail, way_out }
+}
+
+pub fn publication_invalid(detail: String, fix: &str) -> Halt {
+    let way_out = format!("{fix}, then start the host again; `pgwitness check` lists every fix");
+    halt("publication_invalid", detail, way_out)
+}
+
+pub fn publication_missing(detail: String) -> Halt {
+    let way_out = format!(
+        "Run `pgwitness init --apply` to create it. If the host halts again, the stream cannot pass \
+         the time without it: {REBASELINE}"
+    );
+    halt("publication_missing", detail, way_out)
+}
+
+pub fn slot_missing(slot: &str) -> Halt {
+    let detail =
+        format!("the replication slot {slot} is gone, and with it every change not yet stored");
+    halt("slot_missing", detail, format!("Find out who dropped it, then {REBASELINE}"))
+}
+
+pub fn slot_invalidated(slot: &str) -> Halt {
+    let detail = format!(
+        "the server invalidated the replication slot {slot} and removed WAL that it needed"
+    );
+    halt(
+        "slot_invalidated",
+        detail,
+        format!("Consider a larger max_slot_wal_keep_size, then {REBASELINE}"),
+    )
+}
+
+pub fn slot_conflict(slot: &str, problem: &str) -> Halt {
+    let way_out =
+        format!("If it is another program's, name another in witness.slot. Then {REBASELINE}");
+    halt("slot_conflict", format!("the replication slot {slot} {problem}"), way_out)
+}
+
+pub fn system_changed(detail: String) -> Halt {
+    let way_out = format!(
+        "Point witness_dsn back at the original database or, to follow this one, {REBASELINE}"
+    );
+    halt("system_changed", detail, way_out)
+}
+
+pub fn ledger_function_changed(detail: String) -> Halt {
+    let way_out = "Find out who changed it, run `pgwitness init --apply` to restore it, and start the host again";
+    halt("ledger_function_changed", detail, way_out.into())
+}
+
+pub fn malformed_evidence(detail: String) -> Halt {
+    let way_out = format!("Start the host again; if it halts at the same place, {REBASELINE}");
+    halt("malformed_evidence", detail, way_out)
+}

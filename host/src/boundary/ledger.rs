@@ -1,0 +1,76 @@
+//! The objects that `init` creates so that actions can be attributed.
+
+use super::catalog::BeginAction;
+
+pub const OWNER: &str = "deedglass_owner";
+pub const AGENT: &str = "deedglass_agent";
+pub const WITNESS: &str = "deedglass_witness";
+
+pub const FUNCTION: &str = "deedglass.begin_action(text, text, text, text, text)";
+pub const COLUMNS: [&str; 8] = [
+    "action_id",
+    "org_id",
+    "agent_id",
+    "intent_hash",
+    "sql_digest",
+    "xid8",
+    "created_at",
+    "db_role",
+];
+
+pub const CREATE_TABLE: &str = "\
+CREATE TABLE deedglass.ledger (
+    action_id text PRIMARY KEY,
+    org_id text,
+    agent_id text,
+    intent_hash text,
+    sql_digest text,
+    xid8 xid8 NOT NULL,
+    created_at timestamptz NOT NULL DEFAULT now(),
+    db_role text
+)";
+
+/// Every set-up database holds this text, and a host halts on any other: it must not change.
+const BODY: &str = "
+BEGIN
+    IF coalesce(action_id, '') = '' OR greatest(
+        octet_length(action_id), octet_length(org_id), octet_length(agent_id),
+        octet_length(intent_hash), octet_length(sql_digest)) > 1024
+    THEN
+        RAISE invalid_parameter_value
+            USING MESSAGE = 'begin_action needs an action_id, and takes 1024 bytes at most in each argument';
+    END IF;
+    xid8 := pg_current_xact_id();
+    INSERT INTO deedglass.ledger
+        (action_id, org_id, agent_id, intent_hash, sql_digest, xid8, created_at, db_role)
+    VALUES (action_id, org_id, agent_id, intent_hash, sql_digest, xid8, clock_timestamp(), session_user);
+    marker_lsn := pg_logical_emit_message(true, 'deedglass', action_id);
+END
+";
+
+const SETTINGS: [&str; 1] = ["search_path=pg_catalog, pg_temp"];
+
+pub fn create_function() -> String {
+    format!(
+        "CREATE OR REPLACE FUNCTION deedglass.begin_action(
+    action_id text, org_id text, agent_id text, intent_hash text, sql_digest text,
+    OUT xid8 xid8, OUT marker_lsn pg_lsn)
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $body${BODY}$body$"
+    )
+}
+
+/// How the function differs from the one that `init` creates, its owner aside.
+pub fn function_flaw(function: Option<&BeginAction>) -> Option<&'static str> {
+    let Some(function) = function else { return Some("deedglass.begin_action does not exist") };
+    // A plan pasted into psql may come with other line endings.
+    if !function.body.split_whitespace().eq(BODY.split_whitespace())
+        || function.language != "plpgsql"
+    {
+        Some("the body of deedglass.begin_action was changed")
+    } else if !function.security_definer || function.strict || function.settings != SETTINGS {
+        Some("the settings of deedglass.begin_action were changed")
+    } else {
+        None
+    }
+}

@@ -1,0 +1,74 @@
+//! The observation boundary: what it should be, whether it is, and whether it was all along.
+//!
+//! Everything here decides on plain snapshots of the catalogs and does no I/O.
+
+pub mod catalog;
+pub mod check;
+pub mod defect;
+mod differences;
+mod fingerprint;
+mod gaps;
+pub mod halts;
+pub mod ledger;
+pub mod plan;
+pub mod progress;
+pub mod setup;
+mod treatment;
+pub mod watch;
+
+use crate::evidence::name::{ColumnName, LEDGER, TableName};
+
+/// The boundary as the config asks for it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Scope {
+    pub publication: String,
+    /// Without the ledger.
+    pub watched: Vec<TableName>,
+    pub writable: Vec<TableName>,
+    pub sensitive: Vec<ColumnName>,
+}
+
+impl Scope {
+    pub fn watched_and_ledger(&self) -> impl Iterator<Item = TableName> {
+        self.watched.iter().cloned().chain([TableName::ledger()])
+    }
+
+    /// Every table that a look at the catalogs should describe.
+    pub fn named_tables(&self) -> impl Iterator<Item = TableName> {
+        self.watched_and_ledger().chain(self.sensitive.iter().map(|column| column.table.clone()))
+    }
+
+    /// By the name that records use.
+    pub fn watches(&self, name: &str) -> bool {
+        name == LEDGER || self.watched.iter().any(|table| table.is(name))
+    }
+
+    /// The sensitive columns of a table, which a partition shares with its root.
+    pub fn sensitive_in<'a>(
+        &'a self,
+        table: &'a str,
+        root: Option<&'a str>,
+    ) -> impl Iterator<Item = &'a str> {
+        let applies = move |name: &&ColumnName| {
+            name.table.is(table) || root.is_some_and(|root| name.table.is(root))
+        };
+        self.sensitive.iter().filter(applies).map(|name| name.column.as_str())
+    }
+
+    /// What is wrong, and the line that mends it, if agents may write where nothing is watched.
+    pub fn unwatched_writable(&self) -> Option<String> {
+        let unwatched: Vec<_> =
+            self.writable.iter().filter(|table| !self.watched.contains(table)).collect();
+        let names: Vec<_> = unwatched.iter().map(|table| table.typed()).collect();
+        let all = self.watched.iter().chain(unwatched).map(TableName::typed);
+        (!names.is_empty()).then(|| {
+            format!(
+                "{} {} writable but not watched, so an agent's changes there would go unseen. Under \
+                 [witness], write: watched_tables = {}",
+                names.join(", "),
+                if names.len() == 1 { "is" } else { "are" },
+                all.collect::<toml_edit::Array>(),
+            )
+        })
+    }
+}

@@ -1,0 +1,133 @@
+//! What `init` and `check` need to know beyond the catalog snapshot: settings, roles and grants.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::evidence::Lsn;
+use crate::evidence::name::TableName;
+
+#[derive(Debug, Deserialize)]
+pub struct Setup {
+    /// Such as 170005.
+    pub version: u32,
+    pub database: String,
+    pub in_recovery: bool,
+    pub wal_level: String,
+    pub max_slots: u32,
+    pub used_slots: u32,
+    pub max_senders: u32,
+    pub used_senders: u32,
+    /// `None` when a slot may hold WAL without limit.
+    pub wal_keep_cap: Option<String>,
+    pub user: String,
+    /// The user and whichever of the three roles exist.
+    pub roles: BTreeMap<String, Role>,
+    /// The roles whose privileges the user has.
+    pub user_acts_as: Vec<String>,
+    pub everyone_can_connect: bool,
+    pub schema_owner: Option<String>,
+    pub ledger_has_xid_index: bool,
+    /// Roles other than its owner that are granted writes on the ledger, or would be by default.
+    pub ledger_writers: Vec<String>,
+    pub everyone_can_begin_actions: bool,
+    pub tables: BTreeMap<u32, TableSetup>,
+    /// Everything that an agent can write.
+    pub agent_writes: Vec<AgentWrite>,
+}
+
+#[derive(Debug, Default, Clone, Copy, Deserialize)]
+pub struct Role {
+    pub superuser: bool,
+    pub login: bool,
+    pub replication: bool,
+    pub creates_roles: bool,
+    pub can_connect: bool,
+    pub creates_in_database: bool,
+    /// The user may grant this role.
+    pub grantable: bool,
+    pub uses_schema: bool,
+    pub reads_ledger: bool,
+    pub begins_actions: bool,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct TableSetup {
+    pub owner: String,
+    pub schema_owner: String,
+    pub agent_uses_schema: bool,
+    pub agent_can_write: bool,
+    pub agent_has_own_grant: bool,
+    /// The sequences behind its serial columns that the agent cannot use.
+    pub agent_lacks_sequences: Vec<TableName>,
+    /// Publications under which full identity would make Postgres refuse updates.
+    pub narrow_publications: Vec<String>,
+    /// Triggers, rules and cascading foreign keys, by name.
+    pub side_effects: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct AgentWrite {
+    /// The agent role, or a login that is a member of it.
+    pub agent: String,
+    /// The role that holds the privilege.
+    pub through: String,
+    pub oid: u32,
+    pub table: TableName,
+}
+
+/// A replication slot as the server lists it.
+#[derive(Debug, Deserialize)]
+pub struct Slot {
+    /// `None` for a physical slot.
+    pub plugin: Option<String>,
+    pub in_this_database: bool,
+    pub two_phase: bool,
+    pub temporary: bool,
+    pub invalidated: bool,
+    pub active_pid: Option<i32>,
+    pub confirmed: Option<Lsn>,
+    pub restart: Option<Lsn>,
+}
+
+/// A table that a starter config can offer.
+#[derive(Debug, Deserialize)]
+pub struct TableSummary {
+    pub schema: String,
+    pub name: String,
+    pub columns: Vec<String>,
+    /// Why it cannot be watched as it is.
+    pub obstacle: Option<String>,
+}
+
+impl Setup {
+    pub fn role(&self, name: &str) -> Option<Role> {
+        self.roles.get(name).copied()
+    }
+
+    pub fn user_role(&self) -> Role {
+        self.role(&self.user).unwrap_or_default()
+    }
+}
+
+impl Slot {
+    /// Why the witness cannot read from it.
+    pub fn conflict(&self) -> Option<&'static str> {
+        match self.plugin.as_deref() {
+            None => Some("is a physical slot"),
+            Some(_) if !self.in_this_database => Some("belongs to another database"),
+            Some("pgoutput") if self.two_phase => Some("has two_phase on"),
+            Some("pgoutput") => self.temporary.then_some("is another session's temporary slot"),
+            Some(_) => Some("uses another output plugin than pgoutput"),
+        }
+    }
+
+    pub fn retained_bytes(&self, wal_end: Lsn) -> u64 {
+        self.restart.map_or(0, |restart| wal_end.bytes_since(restart))
+    }
+
+    /// Whether the slot could have been the witness's, and so is its to drop.
+    pub fn is_pgoutput_here(&self) -> bool {
+        self.plugin.as_deref() == Some("pgoutput") && self.in_this_database
+    }
+}

@@ -1,0 +1,66 @@
+//! `connector`.
+
+use anyhow::{Context, Result, bail};
+
+use super::output::Out;
+use super::{Common, Outcome, check, init};
+use crate::config::{Connector, starter};
+use crate::postgres::Database;
+use crate::witness::block_on;
+
+/// Write a starter config for a database
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Write a commented config that lists the tables of the database at PGWITNESS_ADMIN_DSN
+    #[command(after_help = "Example:
+  PGWITNESS_ADMIN_DSN=postgresql://postgres@localhost/shop pgwitness connector new orders")]
+    New {
+        /// A name, for connectors/NAME.toml, or a path
+        name: String,
+    },
+    /// `init` and `check`, under their long names
+    #[command(subcommand)]
+    Postgres(Postgres),
+}
+
+#[derive(clap::Subcommand)]
+pub enum Postgres {
+    Init(init::Args),
+    Check(check::Args),
+}
+
+pub fn run(command: Command, common: &Common, out: &mut Out) -> Result<Outcome> {
+    match command {
+        Command::New { name } => new(&Connector::named(&name)?, common, out),
+        Command::Postgres(Postgres::Init(args)) => init::run(&args, common, out),
+        Command::Postgres(Postgres::Check(args)) => check::run(&args, common, out),
+    }
+}
+
+fn new(Connector { id, path }: &Connector, common: &Common, out: &mut Out) -> Result<Outcome> {
+    if path.exists() {
+        bail!("{} already exists; edit it, or choose another name", path.display());
+    }
+    let tables = block_on(async {
+        Ok(Database::connect(&init::admin_dsn()?).await?.table_summaries().await?)
+    })?;
+    if tables.is_empty() {
+        bail!("the database has no tables; check the database's name in PGWITNESS_ADMIN_DSN");
+    }
+    path.parent()
+        .map_or(Ok(()), std::fs::create_dir_all)
+        .with_context(|| format!("cannot write {}", path.display()))?;
+    crate::files::replace(path, starter::config(id, &tables).as_bytes())?;
+    let watched = tables.iter().filter(|table| table.obstacle.is_none()).count() as u64;
+    if common.json {
+        out.json(&serde_json::json!({"path": path.display().to_string(), "tables": watched}))?;
+    } else {
+        out.line(format_args!(
+            "Wrote {}, watching {}.",
+            path.display(),
+            crate::text::counted(watched, "table")
+        ))?;
+        out.line("Choose the writable tables and sensitive columns in it, then see the plan with `pgwitness init`.")?;
+    }
+    Ok(Outcome::Fine)
+}

@@ -1,0 +1,87 @@
+//! `plugin`: the plugin author's loop.
+
+mod bench;
+mod inspect;
+mod install;
+mod test;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::output::Out;
+use super::{Common, Outcome};
+use crate::plugin::directory::Loader;
+use crate::plugin::{Spec, project};
+
+/// Write, test and install plugins
+#[derive(clap::Subcommand)]
+#[command(after_help = "Example:
+  pgwitness plugin new no-big-refunds && cd no-big-refunds
+  pgwitness plugin build && pgwitness plugin test")]
+pub enum Command {
+    /// Make a folder with a small working plugin in Rust, a unit test and a fixture
+    New {
+        /// The folder, which also names the plugin
+        name: PathBuf,
+    },
+    /// Build the plugin in a folder, leaving NAME.wasm there
+    Build {
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+    },
+    Test(test::Args),
+    Bench(bench::Args),
+    Inspect(inspect::Args),
+    Add(install::Args),
+    /// List the installed plugins and the bundled ones
+    List,
+}
+
+pub fn run(command: Command, common: &Common, out: &mut Out) -> Result<Outcome> {
+    let (path, advice) = match command {
+        Command::Test(args) => return test::run(&args, common, out),
+        Command::Bench(args) => return bench::run(&args, common, out),
+        Command::Inspect(args) => return inspect::run(&args, common, out),
+        Command::Add(args) => return install::add(&args, common, out),
+        Command::List => return install::list(common, out),
+        Command::New { name } => {
+            project::create(&name)?;
+            (name, "In it, run `cargo test`, `pgwitness plugin build` and `pgwitness plugin test`.")
+        }
+        Command::Build { dir } => {
+            (project::build(&dir)?, "`pgwitness plugin test` runs it on its fixtures.")
+        }
+    };
+    if common.json {
+        out.json(&serde_json::json!({"path": path.display().to_string()}))?;
+    } else {
+        out.line(format_args!("Made {}. {advice}", path.display()))?;
+    }
+    Ok(Outcome::Fine)
+}
+
+fn stem(path: &Path) -> Result<String> {
+    Ok(path
+        .file_stem()
+        .with_context(|| format!("{} is not a file", path.display()))?
+        .to_string_lossy()
+        .into_owned())
+}
+
+/// Loads a component's file, a project's folder or an installed plugin, with its settings.
+/// `None` if it is none of these.
+fn find(plugin: &Path, common: &Common) -> Result<Option<Arc<Spec>>> {
+    let in_dir = |dir: &Path, name: String| {
+        (dir.join(format!("{name}.wasm")), dir.join(format!("{name}.toml")), name)
+    };
+    let (wasm, settings, name) = match plugin {
+        file if file.is_file() => (file.to_owned(), file.with_extension("toml"), stem(file)?),
+        dir if dir.join("Cargo.toml").exists() => in_dir(dir, project::name_of(dir)?),
+        name => in_dir(&common.plugins_dir(), name.to_string_lossy().into_owned()),
+    };
+    (wasm.exists() || settings.exists())
+        .then(|| Loader::default().load(&name, &wasm, &settings))
+        .transpose()
+}

@@ -1,0 +1,50 @@
+//! `prune`.
+
+use anyhow::{Context, Result};
+use indicatif::HumanBytes;
+
+use super::output::Out;
+use super::select::{self, Select};
+use super::{Common, Outcome};
+use crate::evidence::Time;
+use crate::search::parse_time;
+
+/// Remove old records and free their disk space. The chain still verifies, and the host may be running
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  pgwitness prune --before 90d
+  pgwitness prune --before 2026-01-01")]
+pub struct Args {
+    #[command(flatten)]
+    select: Select,
+    /// A time, or an age [default: the config's store.retention]
+    #[arg(long, visible_alias = "older-than", value_name = "TIME", value_parser = parse_time)]
+    before: Option<Time>,
+}
+
+pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
+    let mut store = args.select.location(common)?.open()?;
+    let before = match args.before {
+        Some(before) => before,
+        None => {
+            let retention = select::config_if_valid(&args.select.connector(common)?)?.retention;
+            Time::ago(retention.context(
+                "say what to remove: pass --before, or set `retention` under [store] in the config",
+            )?)
+        }
+    };
+    let size = store.bytes_on_disk();
+    let removed = store.prune(before)?;
+    let freed = size.saturating_sub(store.bytes_on_disk());
+    if common.json {
+        out.json(&serde_json::json!({"removed": removed, "before": before, "freed_bytes": freed}))?;
+    } else {
+        let records = crate::text::counted(removed, "record");
+        out.line(format_args!(
+            "Removed {records} from before {} UTC, freeing {}.",
+            before.brief(),
+            HumanBytes(freed)
+        ))?;
+    }
+    Ok(Outcome::Fine)
+}

@@ -1,0 +1,218 @@
+//! Records as people read them.
+
+use anstyle::Style;
+use anyhow::Result;
+
+use super::output::{BAD, BOLD, DIM, DOUBTFUL, GOOD, Out, PLAIN};
+use crate::evidence::Value;
+use crate::evidence::packed::PackedImage;
+use crate::evidence::record::{Class, Gap, Record};
+use crate::evidence::transaction::{Activity, Change, Op, Transaction};
+use crate::evidence::verdict::Verdict;
+use crate::text::{counted, first_few, shortened};
+
+const VALUE_BYTES_SHOWN: usize = 200;
+
+pub fn verdict_style(verdict: Verdict) -> Style {
+    match verdict {
+        Verdict::Clean => GOOD,
+        Verdict::Pending => DIM,
+        Verdict::Unverifiable => DOUBTFUL,
+        Verdict::Violation => BAD,
+    }
+}
+
+fn class_style(class: Class) -> Style {
+    match class {
+        Class::Note => DIM,
+        Class::Gap => DOUBTFUL,
+        Class::Violation => BAD,
+    }
+}
+
+/// Who did it.
+pub fn author(tx: &Transaction) -> String {
+    let Some(id) = tx.action_field("action_id") else { return tx.class.to_string() };
+    let agent = tx.action_field("agent_id").map(|agent| format!(" by {agent}"));
+    let role = tx.action_field("db_role").map(|role| format!(" as {role}"));
+    let class = (tx.class != crate::evidence::attribution::Attribution::Bound)
+        .then(|| format!(" ({})", tx.class));
+    [Some(format!("action {id}")), agent, role, class].into_iter().flatten().collect()
+}
+
+fn counts(activity: &Activity) -> String {
+    let present = Op::ALL.into_iter().filter(|op| activity.counts.of(*op) > 0);
+    format!(
+        "{}: {}",
+        activity.table.name,
+        first_few(present.map(|op| counted(activity.counts.of(op), op.word())), ", ")
+    )
+}
+
+/// A transaction in one line.
+pub fn transaction(out: &mut Out, tx: &Transaction, verdict: Verdict) -> Result<()> {
+    let tables = if tx.tables.is_empty() {
+        "no changes seen".into()
+    } else {
+        first_few(tx.tables.iter().map(counts), "; ")
+    };
+    out.put(DIM, format_args!("{}  {}  ", tx.committed_at.brief(), tx.commit_lsn))?;
+    out.put(verdict_style(verdict), format_args!("{verdict:<12}"))?
+        .line(format_args!("  {}  {tables}", author(tx)))
+}
+
+/// The rest of a line on a finding.
+pub fn finding(out: &mut Out, record: &Record) -> Result<()> {
+    let Some(it) = record.concern() else { return Ok(()) };
+    out.put(class_style(it.class), it.class)?;
+    out.put(BOLD, format_args!(" {} {}", it.plugin.unwrap_or_default(), it.code))?
+        .line(format_args!(": {}", it.message))
+}
+
+pub fn gap(gap: &Gap) -> String {
+    let end = gap.to_lsn.map_or(" and still open".into(), |to| format!(" to {to}"));
+    format!(
+        "{} in {}, from {}{end}: {}",
+        gap.code,
+        first_few(&gap.tables, ", "),
+        gap.from_lsn,
+        gap.detail
+    )
+}
+
+/// Any other record in one line.
+pub fn other(out: &mut Out, record: &Record) -> Result<()> {
+    out.put(DIM, format_args!("{}  ", record.time().brief()))?;
+    let (style, label, text) = match record {
+        Record::Boundary(boundary) => {
+            (BOLD, "boundary", format!("watching {}", first_few(boundary.watched(), ", ")))
+        }
+        Record::Gap(it) => (DOUBTFUL, "gap", format!("{} {}", it.id, gap(it))),
+        Record::Checkpoint(checkpoint) => {
+            (DIM, "checkpoint", format!("complete through {}", checkpoint.complete_through))
+        }
+        Record::Halt(halt) => (BAD, "halt", format!("{}: {}", halt.code, halt.detail)),
+        Record::Event(event) => (DOUBTFUL, "event", format!("{}: {}", event.code, event.detail)),
+        Record::Plugins(list) if list.plugins.is_empty() => (BOLD, "plugins", "none".into()),
+        Record::Plugins(list) => (
+            BOLD,
+            "plugins",
+            first_few(list.plugins.iter().map(|it| format!("{} {}", it.plugin, it.version)), ", "),
+        ),
+        Record::Transaction(_) | Record::Finding(_) => return finding(out, record),
+    };
+    out.put(style, label)?.line(format_args!(" {text}"))
+}
+
+/// A transaction in full, with up to `max_changes` of its changes.
+pub fn details<'a>(
+    out: &mut Out,
+    tx: &Transaction,
+    verdict: Verdict,
+    findings: impl Iterator<Item = &'a Record>,
+    gaps: &[Gap],
+    max_changes: usize,
+) -> Result<()> {
+    out.put(verdict_style(verdict), verdict)?.put(PLAIN, format_args!("  {}", author(tx)))?;
+    out.styled_line(DIM, format_args!("  {} UTC at {}", tx.committed_at.brief(), tx.commit_lsn))?;
+    for activity in &tx.tables {
+        let changed = first_few(
+            activity.changed_by_name().map(|(column, count)| format!("{column} in {count}")),
+            ", ",
+        );
+        out.put(PLAIN, format_args!("  {}", counts(activity)))?;
+        out.line(if changed.is_empty() { changed } else { format!(", changing {changed}") })?;
+    }
+    if !tx.flags.is_empty() {
+        out.styled_line(DOUBTFUL, format_args!("  flags: {}", tx.flags.join(", ")))?;
+    }
+    for record in findings {
+        finding(out.put(PLAIN, "  ")?, record)?;
+    }
+    for covering in gaps {
+        out.put(DOUBTFUL, "  inside gap ")?.line(gap(covering))?;
+    }
+    let shown = tx.changes().len().min(max_changes);
+    tx.changes().take(shown).try_for_each(|it| change(out, it))?;
+    if tx.total > shown as u64 {
+        let kept = if tx.total > tx.changes().len() as u64 {
+            format!(", of which {} kept", tx.changes().len() - shown)
+        } else {
+            String::new()
+        };
+        out.styled_line(DIM, format_args!("    … and {} more{kept}", tx.total - shown as u64))?;
+    }
+    Ok(())
+}
+
+/// A change on one line: its key, then old → new for an update, or the row.
+pub fn change(out: &mut Out, change: Change<'_>) -> Result<()> {
+    let Change { table, packed, .. } = change;
+    let cell = |image: PackedImage<'_>, position: usize| {
+        Some(format!("{}={}", table.layout.columns[position].name, value(&image.get(position))?))
+    };
+    out.put(DIM, format_args!("    #{} ", packed.seq()))?
+        .put(BOLD, format_args!("{} {}", packed.op().word(), table.name))?;
+    let Some(image) = change.key_image() else { return out.line("") };
+    for part in
+        table.layout.key.iter().filter_map(|column| cell(image, table.layout.position(column)?))
+    {
+        out.put(BOLD, format_args!(" {part}"))?;
+    }
+    let positions = 0..table.layout.columns.len();
+    match (packed.old_image(), packed.new_image()) {
+        (Some(old), Some(new))
+            if positions
+                .clone()
+                .all(|i| old.get(i) != Value::Absent || new.get(i) == Value::Absent) =>
+        {
+            for position in packed.changed() {
+                let [old, new] =
+                    [old, new].map(|image| value(&image.get(position)).unwrap_or_default());
+                out.put(PLAIN, format_args!("  {}: ", table.layout.columns[position].name))?;
+                out.put(anstyle::AnsiColor::Red.on_default(), old)?
+                    .put(PLAIN, " → ")?
+                    .put(GOOD, new)?;
+            }
+            out.styled_line(
+                DIM,
+                if packed.changed().next().is_none() { "  no value changed" } else { "" },
+            )
+        }
+        (_, new) => {
+            for text in positions
+                .filter(|i| !table.key_positions().contains(i))
+                .filter_map(|i| cell(new.unwrap_or(image), i))
+            {
+                out.put(PLAIN, format_args!("  {text}"))?;
+            }
+            out.styled_line(
+                DIM,
+                if packed.op() == Op::Update { "  (the old row is unknown)" } else { "" },
+            )
+        }
+    }
+}
+
+/// Text is quoted as in SQL, so that no value can pass for NULL or for another column.
+fn value(value: &Value<'_>) -> Option<String> {
+    Some(match value {
+        Value::Absent => return None,
+        Value::Null => "NULL".into(),
+        Value::NotSent => "(unchanged)".into(),
+        Value::Text(text)
+            if (1..40).contains(&text.len())
+                && text.bytes().all(|b| b.is_ascii_digit() || b".-".contains(&b)) =>
+        {
+            text.to_string()
+        }
+        Value::Text(text) => {
+            format!("'{}'", shortened(text, VALUE_BYTES_SHOWN).replace('\'', "''"))
+        }
+        Value::Sensitive(digest) => {
+            format!("(sensitive {})", shortened(digest.rsplit(':').next().unwrap_or_default(), 11))
+        }
+        Value::Raw(bytes) => format!("\\x{}", shortened(&hex::encode(bytes), VALUE_BYTES_SHOWN)),
+        Value::Cut { bytes, .. } => format!("({bytes} bytes, too large to keep)"),
+    })
+}

@@ -1,0 +1,55 @@
+//! Which connector a command is about.
+
+use anyhow::{Result, bail};
+
+use super::Common;
+use crate::config::{Config, Connector};
+use crate::store::Location;
+
+#[derive(clap::Args)]
+pub struct Select {
+    /// A name, for connectors/NAME.toml, or a config's path. Needed only if there are several
+    #[arg(long, short, value_name = "NAME")]
+    pub connector: Option<String>,
+}
+
+/// Every connector that has a config or, failing that, a store.
+pub fn known(common: &Common) -> Result<Vec<Connector>> {
+    let mut all = Connector::all()?;
+    if all.is_empty() {
+        all = Location::connectors_in(&common.data_dir)
+            .iter()
+            .map(|name| Connector::named(name))
+            .collect::<Result<_>>()?;
+    }
+    if all.is_empty() {
+        bail!(
+            "there is no config in connectors/; pass --connector, or write one with `pgwitness connector new NAME`"
+        );
+    }
+    Ok(all)
+}
+
+impl Select {
+    pub fn connector(&self, common: &Common) -> Result<Connector> {
+        if let Some(name) = &self.connector {
+            return Connector::named(name);
+        }
+        match <[_; 1]>::try_from(known(common)?) {
+            Ok([only]) => Ok(only),
+            Err(all) => {
+                let names = crate::text::first_few(all.iter().map(|connector| &connector.id), ", ");
+                bail!("there are several connectors ({names}); pick one with --connector")
+            }
+        }
+    }
+
+    pub fn location(&self, common: &Common) -> Result<Location> {
+        Ok(Location::new(&common.data_dir, &self.connector(common)?.id))
+    }
+}
+
+/// For commands that read a store, which they can do without the config.
+pub fn config_if_valid(connector: &Connector) -> Result<Config> {
+    Config::parse(connector, &connector.read()?)
+}

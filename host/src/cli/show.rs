@@ -1,0 +1,97 @@
+//! `show`.
+
+use anyhow::{Result, bail};
+
+use super::output::{DIM, Out};
+use super::select::Select;
+use super::{Common, Outcome, render};
+use crate::store::filter::Filter;
+use crate::store::{Group, Store};
+
+/// Show one transaction: who, the verdict and why, and each change as old → new
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  pgwitness show 0/1DD2520     by commit LSN
+  pgwitness show refund-7      by action id
+  pgwitness show               the latest")]
+pub struct Args {
+    #[command(flatten)]
+    select: Select,
+    /// A commit LSN, an action id, or a record's number
+    transaction: Option<String>,
+}
+
+pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
+    let store = args.select.location(common)?.open()?;
+    let found = match &args.transaction {
+        Some(wanted) => find(&store, wanted)?,
+        None => first(
+            &store,
+            Filter { commit_lsn: Some(store.progress()?.last_commit), ..Filter::default() },
+            0,
+        )?,
+    };
+    let Some(group) = found else {
+        let wanted = args.transaction.as_deref().unwrap_or("yet");
+        bail!("there is no stored transaction {wanted}; `pgwitness log` lists them")
+    };
+    match (group.transaction(), group.verdict) {
+        (Some(_), _) if common.json => {
+            let line = group.exported_line();
+            let findings: Vec<_> = group.findings.iter().map(|finding| &*finding.line).collect();
+            let (open, gaps) =
+                (line.strip_suffix('}').unwrap_or(&line), serde_json::to_string(&group.gaps)?);
+            out.json_line(&format!(
+                r#"{open},"findings":[{}],"gaps":{gaps}}}"#,
+                findings.join(",")
+            ))?;
+        }
+        (Some(tx), Some(verdict)) => {
+            render::details(
+                out,
+                tx,
+                verdict,
+                group.findings.iter().map(|finding| &finding.record),
+                &group.gaps,
+                usize::MAX,
+            )?;
+            for message in &tx.messages {
+                let content = String::from_utf8_lossy(&message.content);
+                out.styled_line(
+                    DIM,
+                    format_args!(
+                        "  message {}: {}",
+                        message.prefix,
+                        crate::text::shortened(&content, 500)
+                    ),
+                )?;
+            }
+            let digest = crate::evidence::conceal::sha256_text(&tx.digest);
+            out.styled_line(
+                DIM,
+                format_args!("  record {}, xid {}, digest {digest}", group.first.n, tx.xid),
+            )?;
+        }
+        _ if common.json => out.json_line(&group.first.line)?,
+        _ => render::other(out, &group.first.record)?,
+    }
+    Ok(Outcome::Fine)
+}
+
+fn find(store: &Store, wanted: &str) -> Result<Option<Group>> {
+    let by_lsn =
+        wanted.parse().ok().map(|lsn| Filter { commit_lsn: Some(lsn), ..Filter::default() });
+    for filter in
+        by_lsn.into_iter().chain([Filter { action: Some(wanted.into()), ..Filter::default() }])
+    {
+        if let Some(group) = first(store, filter, 0)? {
+            return Ok(Some(group));
+        }
+    }
+    let Ok(n) = wanted.parse::<u64>() else { return Ok(None) };
+    Ok(first(store, Filter::default(), n.saturating_sub(1))?.filter(|group| group.first.n <= n))
+}
+
+fn first(store: &Store, filter: Filter, after: u64) -> Result<Option<Group>> {
+    store.scan(&filter, after)?.next()
+}

@@ -1,0 +1,105 @@
+//! `status`.
+
+use anyhow::Result;
+use indicatif::HumanBytes;
+
+use super::output::{BAD, BOLD, DOUBTFUL, GOOD, Out};
+use super::select::{self, Select};
+use super::{Common, Outcome, render};
+use crate::evidence::Lsn;
+use crate::store::Location;
+use crate::text::{counted, first_few};
+use crate::witness::block_on;
+use crate::witness::status::Status;
+use crate::witness::vitals::Phase;
+
+/// Say how a connector is doing, whether or not the host is running
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  pgwitness status --connector orders --json")]
+pub struct Args {
+    #[command(flatten)]
+    select: Select,
+}
+
+pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
+    let connectors = if args.select.connector.is_some() {
+        vec![args.select.connector(common)?]
+    } else {
+        select::known(common)?
+    };
+    for connector in connectors {
+        let location = Location::new(&common.data_dir, &connector.id);
+        let config = match select::config_if_valid(&connector) {
+            Err(error) if !location.exists() => return Err(error),
+            config => config,
+        };
+        let mut status = Status::from_store(&location, config.as_ref().ok(), None)?;
+        match config {
+            Ok(config) => block_on(async { Ok(status.ask_server(&config).await) })?,
+            Err(error) => status.notes.push(format!("lag and retained WAL are unknown: {error:#}")),
+        }
+        if common.json { out.json(&status)? } else { print(&status, out)? }
+    }
+    Ok(Outcome::Fine)
+}
+
+fn print(status: &Status, out: &mut Out) -> Result<()> {
+    let style = match status.state {
+        Phase::Streaming => GOOD,
+        Phase::Halted => BAD,
+        _ => DOUBTFUL,
+    };
+    out.put(BOLD, format_args!("{}: ", status.connector))?.styled_line(style, status.state)?;
+    let mut rows = Vec::new();
+    let mut row = |label: &str, text: String| rows.push(vec![format!("  {label}"), text]);
+    if let Some(halt) = &status.halt {
+        row("halt", format!("{}: {}", halt.code, halt.detail));
+        row("way out", halt.way_out.clone());
+    }
+    status.notes.iter().for_each(|note| row("note", note.clone()));
+    let lsn = |lsn: Option<Lsn>| lsn.map_or("nothing yet".into(), |lsn| lsn.to_string());
+    let bytes =
+        |bytes: Option<u64>| bytes.map_or("unknown".into(), |bytes| HumanBytes(bytes).to_string());
+    let or_none = |text: String| if text.is_empty() { "none".into() } else { text };
+    row("watching", or_none(first_few(&status.watched_tables, ", ")));
+    row("complete through", lsn(status.complete_through));
+    row("read through", lsn(status.position));
+    row("lag", bytes(status.lag_bytes));
+    row("retained WAL", bytes(status.retained_wal_bytes));
+    row("open gaps", status.open_gaps.len().to_string());
+    status.open_gaps.iter().for_each(|gap| row("", render::gap(gap)));
+    let plugins: Vec<_> = status
+        .plugins
+        .iter()
+        .map(|it| format!("{} {}", it.in_force.plugin, it.in_force.version))
+        .collect();
+    row("plugins", or_none(plugins.join(", ")));
+    for plugin in &status.plugins {
+        plugin
+            .suspended
+            .iter()
+            .for_each(|why| row("", format!("{} is suspended: {why}", plugin.in_force.plugin)));
+    }
+    status
+        .plugin_problems
+        .iter()
+        .for_each(|(name, why)| row("", format!("{name} was not reloaded: {why}")));
+    for sink in &status.sinks {
+        let failing = sink
+            .last_error
+            .as_ref()
+            .map(|error| format!(", after {}: {error}", counted(sink.failures, "failure")));
+        row(
+            "sink",
+            format!(
+                "{}: {} waiting{}",
+                sink.name,
+                counted(sink.pending, "alert"),
+                failing.unwrap_or_default()
+            ),
+        );
+    }
+    row("store", format!("{}, up to record {}", HumanBytes(status.store_bytes), status.head_n));
+    row("head", or_none(status.head.clone().unwrap_or_default()));
+    out.table(&[], rows)
+}

@@ -1,0 +1,234 @@
+//! A connector's config: one watched database.
+
+mod edit;
+mod env_text;
+pub mod period;
+pub mod sink;
+pub mod starter;
+pub mod toml_file;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde::Deserialize;
+use toml::Spanned;
+
+pub use edit::ListChanges;
+pub use env_text::EnvText;
+
+use self::period::Period;
+use self::sink::SinkConfig;
+use self::toml_file::TomlFile;
+use crate::boundary::Scope;
+use crate::evidence::assemble::Options;
+use crate::evidence::builder::DEFAULT_MAX_IMAGES;
+use crate::evidence::conceal::Concealer;
+use crate::evidence::name::{LEDGER, TableName};
+use crate::text;
+
+const CONNECTORS_DIR: &str = "connectors";
+const DEFAULT_PUBLICATION: &str = "deedglass_pub";
+const MAX_MAX_IMAGES: usize = 100_000;
+const MAX_SLOT_NAME_BYTES: usize = 63;
+const MIN_KEY_BYTES: usize = 16;
+
+/// Where a connector's config is, and the name that its store and records go by.
+#[derive(Debug, Clone)]
+pub struct Connector {
+    pub id: String,
+    pub path: PathBuf,
+}
+
+impl Connector {
+    /// From a name, which stands for `connectors/NAME.toml`, or a path.
+    pub fn named(name: &str) -> Result<Self> {
+        let is_path = name.contains('/') || name.ends_with(".toml");
+        let path = if is_path {
+            name.into()
+        } else {
+            Path::new(CONNECTORS_DIR).join(format!("{name}.toml"))
+        };
+        let id = path.file_stem().and_then(|stem| stem.to_str());
+        let id = id.filter(|id| !id.starts_with('.') && !id.contains(char::is_control));
+        let id =
+            id.with_context(|| format!("`{name}` is neither a connector's name nor its file"))?;
+        Ok(Self { id: id.to_owned(), path })
+    }
+
+    /// Every connector in the usual folder.
+    pub fn all() -> Result<Vec<Self>> {
+        let entries = std::fs::read_dir(CONNECTORS_DIR).into_iter().flatten().flatten();
+        let mut names: Vec<_> =
+            entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        names.retain(|name| name.ends_with(".toml") && !name.starts_with('.'));
+        names.sort();
+        names.iter().map(|name| Self::named(&format!("{CONNECTORS_DIR}/{name}"))).collect()
+    }
+
+    pub fn read(&self) -> Result<String> {
+        if !self.path.exists() {
+            let known = Self::all()?;
+            let nearest = text::suggestion(&self.id, known.iter().map(|known| &*known.id));
+            bail!(
+                "there is no config {}{nearest}; `pgwitness connector new` writes one",
+                self.path.display()
+            );
+        }
+        text::read_file(&self.path)
+    }
+
+    /// The config, if it is fit to run with.
+    pub fn load(&self) -> Result<Config> {
+        Config::parse(self, &self.read()?)?.runnable()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Config {
+    pub id: String,
+    pub path: PathBuf,
+    pub witness_dsn: EnvText,
+    pub scope: Scope,
+    pub slot: String,
+    pub max_images: usize,
+    pub message_prefixes: Vec<String>,
+    sensitive_key: Option<EnvText>,
+    pub look_interval: Duration,
+    pub retention: Option<Duration>,
+    pub sinks: Vec<SinkConfig>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    witness_dsn: EnvText,
+    #[serde(default)]
+    writable_tables: Vec<Spanned<String>>,
+    witness: WitnessSection,
+    #[serde(default)]
+    store: StoreSection,
+    #[serde(default)]
+    sinks: Vec<Spanned<sink::SinkSection>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WitnessSection {
+    watched_tables: Spanned<Vec<Spanned<String>>>,
+    #[serde(default)]
+    sensitive_columns: Vec<Spanned<String>>,
+    sensitive_key: Option<Spanned<EnvText>>,
+    publication: Option<Spanned<String>>,
+    slot: Option<Spanned<String>>,
+    max_images: Option<Spanned<usize>>,
+    #[serde(default)]
+    message_prefixes: Vec<String>,
+    look_interval: Option<Period>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoreSection {
+    retention: Option<Period>,
+}
+
+impl Config {
+    /// Reads a config that may still be unfit to run with, as `check` needs to.
+    pub fn parse(connector: &Connector, text: &str) -> Result<Self> {
+        let source = TomlFile { path: &connector.path, text };
+        let File { witness_dsn, writable_tables, witness, store, sinks } = source.parse()?;
+        let max_images = source.checked(witness.max_images, |&count| {
+            (count > MAX_MAX_IMAGES).then(|| format!("max_images can be {MAX_MAX_IMAGES} at most"))
+        })?;
+        let sensitive_key = source.checked(witness.sensitive_key, |key| {
+            let advice = "sensitive_key must come from the environment: write \"${VARIABLE}\"";
+            key.sole_variable().is_none().then(|| advice.to_owned())
+        })?;
+        let plain_name = |key: &'static str| {
+            move |name: &String| {
+                let plain = !name.is_empty() && *name == slot_safe(name);
+                (!plain).then(|| format!("{key} takes 1 to 63 lower-case letters, digits and `_`"))
+            }
+        };
+        let publication = source.checked(witness.publication, plain_name("publication"))?;
+        let slot = source.checked(witness.slot, plain_name("slot"))?;
+        Ok(Self {
+            id: connector.id.clone(),
+            path: connector.path.clone(),
+            witness_dsn,
+            scope: Scope {
+                publication: publication.unwrap_or_else(|| DEFAULT_PUBLICATION.into()),
+                watched: watched_tables(&source, &witness.watched_tables)?,
+                writable: source.names(&writable_tables)?,
+                sensitive: source.names(&witness.sensitive_columns)?,
+            },
+            slot: slot.unwrap_or_else(|| slot_safe(&format!("pgwitness_{}", connector.id))),
+            max_images: max_images.unwrap_or(DEFAULT_MAX_IMAGES),
+            message_prefixes: witness.message_prefixes,
+            sensitive_key,
+            look_interval: witness.look_interval.map_or(Duration::from_secs(1), |period| period.0),
+            retention: store.retention.map(|period| period.0),
+            sinks: sink::read_all(&source, sinks)?,
+        })
+    }
+
+    pub fn runnable(self) -> Result<Self> {
+        match self.scope.unwatched_writable() {
+            Some(problem) => bail!("{}: {problem}", self.path.display()),
+            None => Ok(self),
+        }
+    }
+
+    /// Reads the key from the environment, if there is one.
+    pub fn assembly(&self) -> Result<Options> {
+        let concealer = match &self.sensitive_key {
+            None => Concealer::Plain,
+            Some(key) => match key.resolve("witness.sensitive_key")? {
+                key if key.len() >= MIN_KEY_BYTES => Concealer::keyed(key.as_bytes()),
+                _ => bail!(
+                    "witness.sensitive_key is shorter than {MIN_KEY_BYTES} bytes; make one with \
+                     `openssl rand -hex 32`"
+                ),
+            },
+        };
+        let message_prefixes = self.message_prefixes.clone();
+        Ok(Options { max_images: self.max_images, message_prefixes, concealer })
+    }
+
+    pub fn dsn(&self) -> Result<String> {
+        self.witness_dsn
+            .resolve("witness_dsn")
+            .map_err(|error| anyhow!("{}: {error}", self.path.display()))
+    }
+}
+
+/// The nearest name that Postgres allows a slot.
+fn slot_safe(name: &str) -> String {
+    let safe = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '_' };
+    name.chars().map(safe).take(MAX_SLOT_NAME_BYTES).collect()
+}
+
+fn watched_tables(
+    source: &TomlFile<'_>,
+    list: &Spanned<Vec<Spanned<String>>>,
+) -> Result<Vec<TableName>> {
+    let mut tables: Vec<TableName> = source.names(list.get_ref())?;
+    // The ledger is always watched.
+    tables.retain(|table| table.to_string() != LEDGER);
+    if tables.is_empty() {
+        return Err(
+            source.error_at(list.span(), "watched_tables is empty; name at least one table")
+        );
+    }
+    let mut by_record_name = std::collections::HashMap::new();
+    for table in &tables {
+        if let Some(other) = by_record_name.insert(table.to_string(), table) {
+            let (first, second) = (other.typed(), table.typed());
+            let problem =
+                format!("{first} and {second} would both be recorded as {table}; rename one");
+            return Err(source.error_at(list.span(), &problem));
+        }
+    }
+    Ok(tables)
+}

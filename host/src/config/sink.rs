@@ -1,0 +1,119 @@
+//! The `[[sinks]]` of a connector: where its alerts go, and which.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::EnvText;
+use super::period::Period;
+use super::toml_file::TomlFile;
+use crate::evidence::record::{Class, Concern, Severity};
+
+/// Stands in `plugins` for the gaps, halts and events that the host raises itself.
+const HOST: &str = "host";
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const DEFAULT_SLACK_INTERVAL: Duration = Duration::from_secs(30);
+
+crate::evidence::words!(SinkKind { File = "file", Stdout = "stdout", Webhook = "webhook", Slack = "slack" });
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct SinkConfig {
+    /// Its undelivered alerts are kept under this name.
+    pub name: String,
+    pub destination: Destination,
+    pub timeout: Duration,
+    min_severity: Severity,
+    classes: Option<Vec<Class>>,
+    plugins: Option<Vec<String>>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Destination {
+    File(PathBuf),
+    Stdout,
+    Webhook { url: EnvText, secret: EnvText },
+    Slack { url: EnvText, interval: Duration },
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SinkSection {
+    kind: SinkKind,
+    name: Option<String>,
+    path: Option<PathBuf>,
+    url: Option<EnvText>,
+    secret: Option<EnvText>,
+    interval: Option<Period>,
+    timeout: Option<Period>,
+    min_severity: Option<Severity>,
+    classes: Option<Vec<Class>>,
+    plugins: Option<Vec<String>>,
+}
+
+impl SinkConfig {
+    pub fn wants(&self, concern: &Concern<'_>) -> bool {
+        let source = concern.plugin.unwrap_or(HOST);
+        concern.severity >= self.min_severity
+            && self.classes.as_ref().is_none_or(|classes| classes.contains(&concern.class))
+            && self.plugins.as_ref().is_none_or(|plugins| plugins.iter().any(|name| name == source))
+    }
+
+    /// The plugins that its filter names.
+    pub fn named_plugins(&self) -> impl Iterator<Item = &str> {
+        self.plugins.iter().flatten().map(String::as_str).filter(|name| *name != HOST)
+    }
+}
+
+pub(super) fn read_all(
+    source: &TomlFile<'_>,
+    sections: Vec<Spanned<SinkSection>>,
+) -> Result<Vec<SinkConfig>> {
+    let mut sinks: Vec<SinkConfig> = Vec::new();
+    for section in sections {
+        let span = section.span();
+        let sink =
+            read(section.into_inner()).map_err(|problem| source.error_at(span.clone(), problem))?;
+        if sinks.iter().any(|other| other.name == sink.name) {
+            let problem = format!("two sinks are named `{}`; give each its own `name`", sink.name);
+            return Err(source.error_at(span, &problem));
+        }
+        sinks.push(sink);
+    }
+    Ok(sinks)
+}
+
+fn read(section: SinkSection) -> Result<SinkConfig, &'static str> {
+    let SinkSection { kind, path, url, secret, interval, .. } = section;
+    let destination = match (kind, path, url, secret, interval) {
+        (SinkKind::File, Some(path), None, None, None) => Destination::File(path),
+        (SinkKind::File, ..) => {
+            return Err("a file sink takes `path`, and no url, secret or interval");
+        }
+        (SinkKind::Stdout, None, None, None, None) => Destination::Stdout,
+        (SinkKind::Stdout, ..) => {
+            return Err("a stdout sink takes no path, url, secret or interval");
+        }
+        (SinkKind::Webhook, None, Some(url), Some(secret), None) => {
+            Destination::Webhook { url, secret }
+        }
+        (SinkKind::Webhook, ..) => {
+            return Err("a webhook sink takes `url` and `secret`, and no path or interval");
+        }
+        (SinkKind::Slack, None, Some(url), None, interval) => Destination::Slack {
+            url,
+            interval: interval.map_or(DEFAULT_SLACK_INTERVAL, |period| period.0),
+        },
+        (SinkKind::Slack, ..) => return Err("a slack sink takes `url`, and no path or secret"),
+    };
+    Ok(SinkConfig {
+        name: section.name.unwrap_or_else(|| kind.to_string()),
+        destination,
+        timeout: section.timeout.map_or(DEFAULT_TIMEOUT, |period| period.0),
+        min_severity: section.min_severity.unwrap_or(Severity::Info),
+        classes: section.classes,
+        plugins: section.plugins,
+    })
+}

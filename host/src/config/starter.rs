@@ -1,0 +1,74 @@
+//! The commented config that `connector new` writes.
+
+use std::fmt::Write;
+
+use crate::boundary::setup::TableSummary;
+use crate::evidence::name::{ColumnName, TableName};
+use crate::text::printable;
+
+/// Column names that often hold what should not be kept. Offered as comments, never assumed.
+const SENSITIVE_HINTS: [&str; 9] =
+    ["password", "secret", "token", "iban", "ssn", "card_number", "phone", "email", "api_key"];
+
+/// The start of the names of a connector's environment variables.
+pub fn variable_prefix(connector: &str) -> String {
+    let safe = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' };
+    let lead = if connector.starts_with(|c: char| c.is_ascii_digit()) { "_" } else { "" };
+    lead.chars().chain(connector.chars().map(safe)).collect()
+}
+
+pub fn config(connector: &str, tables: &[TableSummary]) -> String {
+    let (mut watched, mut writable, mut sensitive) = (String::new(), String::new(), String::new());
+    for summary in tables {
+        let table = TableName { schema: summary.schema.clone(), name: summary.name.clone() };
+        let entry = string(&table.typed());
+        let _ = match &summary.obstacle {
+            Some(obstacle) => writeln!(watched, "    # {entry},  # {}", printable(obstacle)),
+            None => writeln!(watched, "    {entry},").and(writeln!(writable, "    # {entry},")),
+        };
+        for column in &summary.columns {
+            if SENSITIVE_HINTS.iter().any(|hint| column.to_lowercase().contains(hint)) {
+                let name = ColumnName { table: table.clone(), column: column.clone() };
+                let _ = writeln!(sensitive, "    # {},", string(&name.typed()));
+            }
+        }
+    }
+    let prefix = variable_prefix(connector);
+    format!(
+        r#"# How the witness logs in. `pgwitness init --apply` creates the role and writes this variable
+# to a file that only you can read.
+witness_dsn = "${{{prefix}_WITNESS_DSN}}"
+
+# What agents may write. Each must be watched too.
+writable_tables = [
+{writable}]
+
+[witness]
+# Every change to these is evidence. Nothing else is seen, not even what a trigger writes there.
+watched_tables = [
+{watched}]
+
+# Kept only as digests. Those offered here were picked by name alone.
+sensitive_columns = [
+{sensitive}]
+# A plain digest of a phone number can be guessed; one made with a key cannot.
+# sensitive_key = "${{{prefix}_SENSITIVE_KEY}}"
+
+# [store]
+# retention = "90d"
+
+# [[sinks]]
+# kind = "file"
+# path = "alerts.jsonl"
+"#
+    )
+}
+
+/// A TOML string on one line, so that it can stand in a comment too.
+fn string(text: &str) -> String {
+    if text.contains(char::is_control) {
+        serde_json::Value::from(text).to_string().replace('\u{7f}', "\\u007f")
+    } else {
+        toml::Value::from(text).to_string()
+    }
+}

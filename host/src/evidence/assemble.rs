@@ -1,0 +1,294 @@
+//! Assembles pgoutput messages into transactions.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::attribution::{Action, Attribution, Claims, FOOTPRINT_PREFIX, MARKER_PREFIX};
+use super::builder::{Builder, Images, Standing};
+use super::charset::Charset;
+use super::conceal::Concealer;
+use super::name::{LEDGER, TableName};
+use super::table::{Column, Layout, Table};
+use super::transaction::{Op, Transaction, flag};
+use super::{Lsn, Time, Value};
+use crate::pgoutput::{self, Change, Datum, OldRow, Tuple};
+use crate::text;
+
+/// `begin_action` refuses longer arguments, so only a row written around it is ever cut.
+const MAX_ACTION_FIELD_BYTES: usize = 4096;
+
+/// Messages that parse, but not in an order or shape that Postgres sends.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Inconsistent(pub &'static str);
+
+/// A table as the stream describes it.
+#[derive(Debug, Clone)]
+pub struct Relation {
+    pub oid: u32,
+    pub name: TableName,
+    pub columns: Vec<RelationColumn>,
+}
+
+#[derive(Debug, Clone)]
+pub struct RelationColumn {
+    pub column: Column,
+    pub type_oid: u32,
+    pub type_modifier: i32,
+    in_identity: bool,
+}
+
+/// What the catalogs and the config say about a relation.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Treatment {
+    pub standing: Standing,
+    pub root: Option<String>,
+    pub key: Vec<String>,
+    /// For each column.
+    pub sensitive: Vec<bool>,
+}
+
+#[derive(Clone)]
+pub struct Options {
+    pub max_images: usize,
+    pub message_prefixes: Vec<String>,
+    pub concealer: Concealer,
+}
+
+struct Prepared {
+    relation: Relation,
+    treatment: Treatment,
+    table: Arc<Table>,
+}
+
+struct Open {
+    commit_lsn: Lsn,
+    committed_at: Time,
+    xid: u32,
+    claims: Claims,
+}
+
+pub struct Assembler {
+    charset: Charset,
+    options: Options,
+    type_names: HashMap<u32, String>,
+    relations: HashMap<u32, Prepared, xxhash_rust::xxh3::Xxh3DefaultBuilder>,
+    builder: Builder,
+    open: Option<Open>,
+}
+
+type Row<'a> = SmallVec<[Value<'a>; 16]>;
+
+impl Assembler {
+    pub fn new(charset: Charset, options: Options) -> Self {
+        Self {
+            charset,
+            builder: Builder::new(options.max_images),
+            options,
+            type_names: HashMap::new(),
+            relations: HashMap::default(),
+            open: None,
+        }
+    }
+
+    /// The commit position of the transaction being assembled.
+    pub fn in_progress(&self) -> Option<Lsn> {
+        self.open.as_ref().map(|open| open.commit_lsn)
+    }
+
+    /// Call between transactions.
+    pub fn set_options(&mut self, options: Options) {
+        self.builder = Builder::new(options.max_images);
+        self.options = options;
+    }
+
+    pub fn begin(
+        &mut self,
+        commit_lsn: Lsn,
+        committed_at: Time,
+        xid: u32,
+    ) -> Result<(), Inconsistent> {
+        match self.open.replace(Open { commit_lsn, committed_at, xid, claims: Claims::default() }) {
+            Some(_) => Err(Inconsistent("a transaction begins inside another")),
+            None => Ok(()),
+        }
+    }
+
+    /// Returns the transaction, unless it holds nothing that is evidence.
+    pub fn commit(&mut self, commit_lsn: Lsn) -> Result<Option<Transaction>, Inconsistent> {
+        let open = self.open.take().filter(|open| open.commit_lsn == commit_lsn);
+        let open = open.ok_or(Inconsistent("a commit matches no begin"))?;
+        let mut tx = self.builder.finish();
+        (tx.commit_lsn, tx.committed_at, tx.xid) = (commit_lsn, open.committed_at, open.xid);
+        (tx.class, tx.action) = open.claims.judge(open.xid);
+        Ok((tx.total > 0 || tx.class != Attribution::Unattributed).then_some(tx))
+    }
+
+    pub fn name_type(&mut self, oid: u32, name: &[u8]) {
+        self.type_names.insert(oid, self.charset.decode_lossy(name).into_owned());
+    }
+
+    pub fn describe(&self, relation: &pgoutput::Relation<'_>) -> Result<Relation, Inconsistent> {
+        let text = |bytes| self.charset.decode_lossy(bytes).into_owned();
+        let type_name = |oid| match postgres_types::Type::from_oid(oid) {
+            Some(built_in) => built_in.name().to_owned(),
+            None => self.type_names.get(&oid).cloned().unwrap_or_else(|| format!("oid {oid}")),
+        };
+        let columns: Vec<_> = (relation.columns.iter())
+            .map(|column| RelationColumn {
+                column: Column { name: text(column.name), type_name: type_name(column.type_oid) },
+                type_oid: column.type_oid,
+                type_modifier: column.type_modifier,
+                in_identity: column.in_identity,
+            })
+            .collect();
+        let names: std::collections::HashSet<_> = columns.iter().map(|c| &c.column.name).collect();
+        if names.len() != columns.len() {
+            return Err(Inconsistent("a table has two columns of one name"));
+        }
+        let name = TableName { schema: text(relation.schema), name: text(relation.name) };
+        Ok(Relation { oid: relation.oid, name, columns })
+    }
+
+    pub fn prepare(&mut self, relation: Relation, treatment: Treatment) {
+        self.relations.insert(relation.oid, Prepared::new(relation, treatment));
+    }
+
+    /// Applies a changed boundary or catalog to the relations already described.
+    pub fn treat_again(&mut self, treat: impl Fn(&Relation) -> Treatment) {
+        for prepared in self.relations.values_mut() {
+            let treatment = treat(&prepared.relation);
+            if treatment != prepared.treatment {
+                *prepared = Prepared::new(prepared.relation.clone(), treatment);
+            }
+        }
+    }
+
+    pub fn flag_about(&mut self, stem: &str, subject: &str) -> Result<(), Inconsistent> {
+        open(&mut self.open)?;
+        self.builder.flag_about(stem, subject);
+        Ok(())
+    }
+
+    pub fn origin(&mut self, name: &[u8]) -> Result<(), Inconsistent> {
+        self.flag_about(flag::ORIGIN, &self.charset.decode_lossy(name))
+    }
+
+    pub fn change(&mut self, change: &Change<'_>) -> Result<(), Inconsistent> {
+        let open = open(&mut self.open)?;
+        let (relation, op, old, new) = match *change {
+            Change::Insert { relation, new } => (relation, Op::Insert, None, Some(new)),
+            Change::Update { relation, old, new } => (relation, Op::Update, old, Some(new)),
+            Change::Delete { relation, old } => (relation, Op::Delete, Some(old), None),
+        };
+        let prepared = self.relations.get(&relation).ok_or(UNDESCRIBED)?;
+        let (charset, concealer) = (self.charset, &self.options.concealer);
+        let (mut old_row, mut new_row) = (Row::new(), Row::new());
+        if let Some(tuple) = new {
+            prepared.read(tuple, charset, concealer, &mut new_row)?;
+        }
+        if op == Op::Insert && prepared.table.name == LEDGER {
+            open.claims.ledger_insert(|| action(&prepared.table, &new_row));
+            return Ok(());
+        }
+        if let Some(OldRow::Full(tuple) | OldRow::KeyOnly(tuple)) = old {
+            prepared.read(tuple, charset, concealer, &mut old_row)?;
+        }
+        if op != Op::Insert && !matches!(old, Some(OldRow::Full(_))) {
+            self.builder.flag_about(flag::OLD_IMAGE_MISSING, &prepared.table.name);
+            for (value, column) in old_row.iter_mut().zip(&prepared.relation.columns) {
+                if !column.in_identity {
+                    *value = Value::Absent;
+                }
+            }
+        }
+        let images = Images { old: old.map(|_| &old_row[..]), new: new.map(|_| &new_row[..]) };
+        self.builder.add(&prepared.table, prepared.treatment.standing, op, images);
+        Ok(())
+    }
+
+    pub fn truncate(&mut self, relations: &[u32]) -> Result<(), Inconsistent> {
+        open(&mut self.open)?;
+        for oid in relations {
+            let Prepared { table, treatment, .. } = self.relations.get(oid).ok_or(UNDESCRIBED)?;
+            self.builder.add(table, treatment.standing, Op::Truncate, Images::default());
+        }
+        Ok(())
+    }
+
+    pub fn message(&mut self, prefix: &[u8], content: &[u8]) -> Result<(), Inconsistent> {
+        let open = open(&mut self.open)?;
+        let prefix = self.charset.decode_lossy(prefix);
+        let kept = [MARKER_PREFIX, FOOTPRINT_PREFIX].contains(&&*prefix)
+            || self.options.message_prefixes.iter().any(|wanted| *wanted == prefix);
+        if !kept {
+            return Ok(());
+        }
+        let text = self.charset.decode(content);
+        if prefix == MARKER_PREFIX {
+            open.claims.marker(text.as_deref().filter(|id| id.len() <= MAX_ACTION_FIELD_BYTES));
+        }
+        self.builder.add_message(&prefix, text.as_deref().map_or(content, str::as_bytes));
+        Ok(())
+    }
+}
+
+const UNDESCRIBED: Inconsistent = Inconsistent("a change names a table that was never described");
+
+fn open(open: &mut Option<Open>) -> Result<&mut Open, Inconsistent> {
+    open.as_mut().ok_or(Inconsistent("part of a transaction arrives outside one"))
+}
+
+impl Prepared {
+    fn new(relation: Relation, treatment: Treatment) -> Self {
+        let table = Table::new(Layout {
+            schema: relation.name.schema.clone(),
+            name: relation.name.name.clone(),
+            root: treatment.root.clone(),
+            key: treatment.key.clone(),
+            columns: relation.columns.iter().map(|column| column.column.clone()).collect(),
+        });
+        Self { relation, treatment, table }
+    }
+
+    /// Decodes a row. This is the only place that sees a sensitive value's text.
+    fn read<'a>(
+        &self,
+        tuple: Tuple<'a>,
+        charset: Charset,
+        concealer: &Concealer,
+        row: &mut Row<'a>,
+    ) -> Result<(), Inconsistent> {
+        if tuple.width() != self.treatment.sensitive.len() {
+            return Err(Inconsistent("a row does not have its table's number of columns"));
+        }
+        row.reserve(tuple.width());
+        for (datum, &sensitive) in tuple.values().zip(&self.treatment.sensitive) {
+            let value = match datum {
+                Datum::Null => Value::Null,
+                Datum::Unchanged => Value::NotSent,
+                Datum::Text(bytes) => {
+                    charset.decode(bytes).map_or(Value::Raw(bytes.into()), Value::Text)
+                }
+            };
+            row.push(if sensitive { concealer.conceal(value) } else { value });
+        }
+        Ok(())
+    }
+}
+
+fn action(ledger: &Table, row: &[Value<'_>]) -> Action {
+    let field = |value: &Value<'_>| match value {
+        Value::Text(text) | Value::Sensitive(text) => Some(text.to_string()),
+        Value::Raw(bytes) => Some(bytes.escape_ascii().to_string()),
+        _ => None,
+    };
+    let bounded = |text: String| text::shortened(&text, MAX_ACTION_FIELD_BYTES).into_owned();
+    let columns = ledger.layout.columns.iter();
+    columns
+        .zip(row)
+        .map(|(column, value)| (column.name.clone(), field(value).map(bounded)))
+        .collect()
+}

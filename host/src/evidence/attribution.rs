@@ -1,0 +1,65 @@
+//! Who a transaction belongs to, judged from its ledger inserts and its markers.
+
+use std::collections::BTreeMap;
+
+/// The prefix of the message that `begin_action` emits.
+pub const MARKER_PREFIX: &str = "deedglass";
+/// The prefix under which an action declares what it means to change.
+pub const FOOTPRINT_PREFIX: &str = "pgwitness.footprint";
+
+/// A ledger row, by column.
+pub type Action = BTreeMap<String, Option<String>>;
+
+super::words!(
+    #[derive(Default)]
+    Attribution {
+        Bound = "bound",
+        #[default]
+        Unattributed = "unattributed",
+        ForgedMarker = "forged_marker",
+        PublicationGap = "publication_gap",
+        MarkerCount = "marker_count",
+        MarkerMismatch = "marker_mismatch",
+    }
+);
+
+/// What one transaction has claimed so far. Only the first of each kind is held.
+#[derive(Default)]
+pub struct Claims {
+    ledger_inserts: u64,
+    markers: u64,
+    action: Option<Action>,
+    marked_id: Option<String>,
+}
+
+impl Claims {
+    pub fn ledger_insert(&mut self, action: impl FnOnce() -> Action) {
+        self.ledger_inserts += 1;
+        self.action.get_or_insert_with(action);
+    }
+
+    /// `action_id` is `None` when the marker's content could not be an id.
+    pub fn marker(&mut self, action_id: Option<&str>) {
+        if self.markers == 0 {
+            self.marked_id = action_id.map(str::to_owned);
+        }
+        self.markers += 1;
+    }
+
+    /// A marker alone comes out as forged; only the boundary watch can tell a publication gap.
+    pub fn judge(self, xid: u32) -> (Attribution, Option<Action>) {
+        let field = |column| self.action.as_ref()?.get(column)?.as_deref();
+        let same_action =
+            self.marked_id.is_some() && field("action_id") == self.marked_id.as_deref();
+        let xid8 = field("xid8").and_then(|text| text.parse::<u64>().ok());
+        let same_transaction = xid8.is_some_and(|xid8| xid8 as u32 == xid);
+        let class = match (self.ledger_inserts, self.markers) {
+            (0, 0) => Attribution::Unattributed,
+            (0, _) => Attribution::ForgedMarker,
+            (1, 1) if same_action && same_transaction => Attribution::Bound,
+            (1, 1) => Attribution::MarkerMismatch,
+            _ => Attribution::MarkerCount,
+        };
+        (class, self.action)
+    }
+}

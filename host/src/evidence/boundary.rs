@@ -1,0 +1,67 @@
+//! The `boundary` record: what is watched from here on.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Time;
+use super::name::{self, LEDGER, TableName};
+use super::table::Layout;
+use crate::text;
+
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Boundary {
+    pub at: Time,
+    /// Counts the WAL histories that a store has followed. LSNs compare only within one.
+    pub history: u32,
+    pub publication: String,
+    /// `None` only for a typed fixture that declares no boundary, where every name resolves.
+    #[serde(alias = "watched")]
+    pub watched_tables: Option<Vec<String>>,
+    #[serde(alias = "writable")]
+    pub writable_tables: Vec<String>,
+    #[serde(alias = "sensitive")]
+    pub sensitive_columns: Vec<String>,
+    pub tables: BTreeMap<String, Layout>,
+}
+
+impl Boundary {
+    pub fn watched(&self) -> &[String] {
+        self.watched_tables.as_deref().unwrap_or_default()
+    }
+
+    pub fn watches(&self, table: &str) -> bool {
+        self.watched_tables.is_none()
+            || table == LEDGER
+            || self.tables.contains_key(table)
+            || self.watched().iter().any(|watched| watched == table)
+    }
+
+    /// Reads a table name as a person typed it.
+    pub fn resolve_table(&self, typed: &str) -> Result<String, String> {
+        let table = typed.parse::<TableName>()?.to_string();
+        if self.watches(&table) {
+            return Ok(table);
+        }
+        let nearest = text::suggestion(&table, self.watched().iter().map(String::as_str));
+        Err(format!(
+            "{table} is not a watched table{nearest}; correct the name, with double quotes to keep \
+             capitals, or add the table to witness.watched_tables"
+        ))
+    }
+
+    pub fn resolve_column(&self, table: &str, typed: &str) -> Result<String, String> {
+        let column = name::column(typed)?;
+        match self.tables.get(table) {
+            Some(layout) if !layout.columns.is_empty() && layout.position(&column).is_none() => {
+                let nearest = text::suggestion(&column, layout.columns.iter().map(|c| &*c.name));
+                Err(format!(
+                    "{table} has no column {column}{nearest}; correct the name, with double quotes \
+                     to keep capitals"
+                ))
+            }
+            _ => Ok(column),
+        }
+    }
+}

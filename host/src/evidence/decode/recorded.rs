@@ -1,0 +1,119 @@
+//! Reads a transaction that states its own counts, as the host's do.
+
+use std::sync::Arc;
+
+use super::json::Entries;
+use super::line::{TransactionLine, read_row};
+use crate::evidence::builder::{Images, MAX_IMAGE_BYTES};
+use crate::evidence::conceal::parse_sha256;
+use crate::evidence::packed::Appended;
+use crate::evidence::table::Table;
+use crate::evidence::transaction::{Activity, Counts, LogicalMessage, Op, Transaction};
+
+pub fn read(
+    line: &TransactionLine<'_>,
+    counts: &Entries<'_, Counts>,
+    tables: &[Arc<Table>],
+) -> Result<Transaction, String> {
+    let mut tx = Transaction { flags: line.flags.clone(), ..Transaction::default() };
+    tx.tables.reserve_exact(counts.0.len());
+    for (index, (name, counts)) in counts.0.iter().enumerate() {
+        // Both lists are sorted as the host writes them.
+        let table = tables.iter().cycle().skip(index).take(tables.len()).find(|t| t.name == *name);
+        let table = table.ok_or_else(|| format!("`counts` names {name}, but `tables` does not"))?;
+        tx.tables.push(Activity::new(table.clone(), *counts));
+        tx.total = tx.total.saturating_add(counts.total());
+    }
+    if line.total.is_some_and(|total| total != tx.total) {
+        return Err(format!("`total` is not the sum of `counts`, which is {}", tx.total));
+    }
+    read_changes(line, &mut tx)?;
+    match &line.changed_columns {
+        Some(changed_columns) => read_changed_columns(changed_columns, &mut tx)?,
+        None => derive_changed_columns(&mut tx),
+    }
+    for message in &line.messages {
+        let (prefix, after_seq) = (message.prefix.clone(), message.after_seq);
+        tx.messages.push(LogicalMessage { prefix, content: message.content()?, after_seq });
+    }
+    tx.sort();
+    tx.digest = match &line.changes_digest {
+        Some(digest) => parse_sha256(&digest.0)?,
+        None => tx.recomputed_digest().unwrap_or_default(),
+    };
+    Ok(tx)
+}
+
+fn activity_of(tx: &Transaction, table: &str) -> Result<usize, String> {
+    let found = tx.tables.iter().position(|activity| activity.table.name == table);
+    found.ok_or_else(|| format!("`counts` has no entry for {table}"))
+}
+
+fn read_changes<'a>(line: &TransactionLine<'a>, tx: &mut Transaction) -> Result<(), String> {
+    let (mut old, mut new) = (Vec::new(), Vec::new());
+    let mut seen: smallvec::SmallVec<[Counts; 8]> =
+        smallvec::smallvec![Counts::default(); tx.tables.len()];
+    let mut last_seq = 0_u64;
+    for (index, change) in line.changes.iter().enumerate() {
+        let mut read = || {
+            let (op, activity) = (change.op()?, activity_of(tx, &change.table.0)?);
+            let seq = change.seq.unwrap_or(last_seq.saturating_add(1));
+            if seq <= std::mem::replace(&mut last_seq, seq) {
+                return Err("`seq` must rise from 1".to_owned());
+            }
+            *seen[activity].of_mut(op) += 1;
+            if seen[activity].of(op) > tx.tables[activity].counts.of(op) {
+                return Err(format!("`counts` has too few {}s for its table", op.word()));
+            }
+            for (image, row) in [(&change.old, &mut old), (&change.new, &mut new)] {
+                if let Some(image) = image {
+                    read_row(&tx.tables[activity].table, image, row)?;
+                }
+            }
+            let images = Images {
+                old: change.old.as_ref().map(|_| &old[..]),
+                new: change.new.as_ref().map(|_| &new[..]),
+            };
+            // Twice the live limit: altering a table in mid-transaction widens earlier changes.
+            let room = (2 * MAX_IMAGE_BYTES).saturating_sub(tx.packed.len());
+            match tx.keep(activity, op, seq, images, room) {
+                Appended::NoRoom => {
+                    Err("the images are larger than the host ever keeps".to_owned())
+                }
+                _ => Ok(()),
+            }
+        };
+        read().map_err(|cause| format!("change {}: {cause}", index + 1))?;
+    }
+    Ok(())
+}
+
+fn read_changed_columns(
+    changed_columns: &Entries<'_, Entries<'_, u64>>,
+    tx: &mut Transaction,
+) -> Result<(), String> {
+    for (table, columns) in &changed_columns.0 {
+        let index = activity_of(tx, table)?;
+        let activity = &mut tx.tables[index];
+        activity.changed_columns.resize(activity.table.layout.columns.len(), 0);
+        for (column, count) in &columns.0 {
+            let position = activity.table.layout.position(column).ok_or_else(|| {
+                format!("`changed_columns` names `{column}`, which {table} does not have")
+            })?;
+            activity.changed_columns[position] = *count;
+        }
+    }
+    Ok(())
+}
+
+fn derive_changed_columns(tx: &mut Transaction) {
+    let updates = tx.changes().filter(|change| change.packed.op() == Op::Update);
+    let changed: Vec<_> = updates
+        .flat_map(|change| change.packed.changed().map(move |i| (change.activity, i)))
+        .collect();
+    for (activity, position) in changed {
+        let activity = &mut tx.tables[activity];
+        activity.changed_columns.resize(activity.table.layout.columns.len(), 0);
+        activity.changed_columns[position] += 1;
+    }
+}

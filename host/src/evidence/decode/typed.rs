@@ -1,0 +1,165 @@
+//! Derives the evidence of a transaction typed by hand, as a live run would.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::value::RawValue;
+
+use super::json;
+use super::line::{Image, TransactionLine, read_row};
+use crate::evidence::Value;
+use crate::evidence::boundary::Boundary;
+use crate::evidence::builder::{Builder, DEFAULT_MAX_IMAGES, Images, Standing};
+use crate::evidence::conceal::Concealer;
+use crate::evidence::table::{Column, Layout, Table};
+use crate::evidence::transaction::{Op, Transaction, flag};
+
+/// The most that `repeat` may expand one line to.
+const MAX_CHANGES: u64 = 1_000_000;
+const MAX_EXPANDED_BYTES: u64 = 256 << 20;
+/// Postgres's own limit.
+pub const MAX_COLUMNS: usize = 1600;
+
+/// A table's name as records write it. No schema means `public`.
+pub fn qualified(name: &str) -> String {
+    if name.contains('.') { name.to_owned() } else { format!("public.{name}") }
+}
+
+/// Fills in the names that a typed `tables` entry may leave out.
+pub fn named(name: &str, mut layout: Layout) -> Layout {
+    if layout.schema.is_empty() || layout.name.is_empty() {
+        let (schema, name) = name.split_once('.').unwrap_or(("public", name));
+        (layout.schema, layout.name) = (schema.to_owned(), name.to_owned());
+    }
+    layout.root = layout.root.as_deref().map(qualified);
+    layout
+}
+
+/// The layouts of the tables that the line changes: those declared, the rest inferred.
+pub fn tables(
+    line: &TransactionLine<'_>,
+    declared: &[Arc<Table>],
+    boundary: &Boundary,
+) -> Result<Vec<Arc<Table>>, String> {
+    let mut layouts = BTreeMap::new();
+    let counted = line.counts.iter().flat_map(|counts| &counts.0).map(|(name, _)| name);
+    for name in counted.chain(line.changes.iter().map(|change| &change.table.0)) {
+        layouts.entry(qualified(name)).or_insert_with_key(|name| {
+            let in_line = declared.iter().find(|table| table.name == *name).map(|t| &t.layout);
+            let layout = in_line.or(boundary.tables.get(name)).cloned().unwrap_or_default();
+            let infer = layout.columns.is_empty();
+            (named(name, layout), infer)
+        });
+    }
+    for change in &line.changes {
+        let Some((layout, true)) = layouts.get_mut(&qualified(&change.table.0)) else { continue };
+        for (name, raw) in [&change.old, &change.new].into_iter().flatten().flat_map(|i| &i.0) {
+            infer_column(layout, name, raw)?;
+        }
+        if let (true, Some(key)) = (layout.key.is_empty(), change.key) {
+            let key = json::parse::<Image<'_>>(key.get())?;
+            layout.key = key.0.iter().map(|(column, _)| column.to_string()).collect();
+        }
+    }
+    let finish = |(mut layout, inferred): (Layout, bool)| {
+        if inferred && layout.key.is_empty() && layout.position("id").is_some() {
+            layout.key.push("id".into());
+        }
+        for column in layout.columns.iter_mut().filter(|column| column.type_name.is_empty()) {
+            column.type_name = "text".into();
+        }
+        Table::new(layout)
+    };
+    Ok(layouts.into_values().map(finish).collect())
+}
+
+fn infer_column(layout: &mut Layout, name: &str, raw: &RawValue) -> Result<(), String> {
+    let type_name = match raw.get() {
+        "null" => "",
+        "true" | "false" => "bool",
+        other if other.starts_with(['"', '{', '[']) => "text",
+        number if number.parse::<i64>().is_ok() => "int8",
+        _ => "numeric",
+    };
+    let position = layout.position(name).unwrap_or_else(|| {
+        layout.columns.push(Column { name: name.to_owned(), type_name: String::new() });
+        layout.columns.len() - 1
+    });
+    let known = &mut layout.columns[position].type_name;
+    if known.is_empty() || (known == "int8" && type_name == "numeric") {
+        type_name.clone_into(known);
+    }
+    if position < MAX_COLUMNS {
+        Ok(())
+    } else {
+        Err(format!("a table has at most {MAX_COLUMNS} columns"))
+    }
+}
+
+pub fn build(
+    line: &TransactionLine<'_>,
+    tables: &[Arc<Table>],
+    boundary: &Boundary,
+) -> Result<Transaction, String> {
+    check_expansion(line)?;
+    let mut builder = Builder::new(DEFAULT_MAX_IMAGES);
+    let (mut old, mut new) = (Vec::new(), Vec::new());
+    for (index, change) in line.changes.iter().enumerate() {
+        let in_change = |cause| format!("change {}: {cause}", index + 1);
+        let (op, name) = (change.op().map_err(in_change)?, qualified(&change.table.0));
+        let table = tables.iter().find(|table| table.name == name);
+        let table = table.ok_or_else(|| in_change(format!("`{name}` is not a table name")))?;
+        let watched = boundary.watches(&name) || boundary.watches(table.policy_name());
+        if !watched && !line.flags.iter().any(|set| flag::is_about(set, flag::UNWATCHED, &name)) {
+            return Err(in_change(format!(
+                "{name} is not in the boundary's watched_tables; add it there, or give the \
+                 transaction the flag `unwatched:{name}`"
+            )));
+        }
+        for (image, row) in [(&change.old, &mut old), (&change.new, &mut new)] {
+            let Some(image) = image else { continue };
+            read_row(table, image, row).map_err(in_change)?;
+            for (value, column) in row.iter_mut().zip(&table.layout.columns) {
+                let full_name = format!("{}.{}", table.policy_name(), column.name);
+                if !watched || boundary.sensitive_columns.contains(&full_name) {
+                    *value = Concealer::Plain.conceal(std::mem::replace(value, Value::Absent));
+                }
+            }
+        }
+        let images = Images {
+            old: change.old.as_ref().map(|_| &old[..]),
+            new: change.new.as_ref().map(|_| &new[..]),
+        };
+        let lacks_old =
+            |(old, new): (&Value<'_>, &Value<'_>)| *old == Value::Absent && *new != Value::Absent;
+        if op == Op::Update && images.old.is_none_or(|old| old.iter().zip(&new).any(lacks_old)) {
+            builder.flag_about(flag::OLD_IMAGE_MISSING, &name);
+        }
+        let standing = if watched { Standing::Watched } else { Standing::Unwatched };
+        for _ in 0..change.repeat.unwrap_or(1) {
+            builder.add(table, standing, op, images);
+        }
+    }
+    for message in &line.messages {
+        builder.add_message_after(&message.prefix, &message.content()?, message.after_seq);
+    }
+    line.flags.iter().for_each(|flag| builder.flag(flag));
+    Ok(builder.finish())
+}
+
+fn check_expansion(line: &TransactionLine<'_>) -> Result<(), String> {
+    let (mut changes, mut bytes) = (0_u64, 0_u64);
+    for change in &line.changes {
+        let cells = [&change.old, &change.new].into_iter().flatten().flat_map(|image| &image.0);
+        let size: usize = cells.map(|(name, raw)| name.len() + raw.get().len()).sum();
+        let repeat = change.repeat.unwrap_or(1);
+        changes = changes.saturating_add(repeat);
+        bytes = bytes.saturating_add(repeat.saturating_mul((size + change.table.0.len()) as u64));
+    }
+    if changes > MAX_CHANGES || bytes > MAX_EXPANDED_BYTES {
+        return Err(format!(
+            "a typed transaction may expand to {MAX_CHANGES} changes and 256 MiB; lower `repeat`"
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,191 @@
+//! Kept changes in the one form that the host holds them in and hands to plugins.
+//!
+//! The layout is public: `packed-changes` in the WIT defines it.
+
+use std::borrow::Cow;
+
+use sha2::{Digest, Sha256};
+
+use super::Value;
+use super::canonical::Images;
+use super::transaction::Op;
+
+/// A larger value is kept as its length and hash.
+pub const MAX_VALUE_BYTES: usize = 1 << 20;
+
+const HEADER_BYTES: usize = 18;
+const CELL_BYTES: usize = 4;
+const KIND_MASK: u32 = 0b111;
+const CHANGED_BIT: u32 = 1 << 3;
+const END_SHIFT: u32 = 4;
+
+const ABSENT: u32 = 0;
+const TEXT: u32 = 1;
+const NULL: u32 = 2;
+const NOT_SENT: u32 = 3;
+const SENSITIVE: u32 = 4;
+const RAW: u32 = 5;
+const CUT: u32 = 6;
+
+/// What became of a change that was offered to [`append`].
+pub enum Appended {
+    Whole,
+    WithCutValues,
+    NoRoom,
+}
+
+/// Appends a change, unless that would take more than `room` bytes, which is under 256 MiB.
+pub fn append(out: &mut Vec<u8>, op: Op, seq: u64, images: Images<'_>, room: usize) -> Appended {
+    let start = out.len();
+    let width = images.old.or(images.new).map_or(0, <[_]>::len);
+    let present = u8::from(images.old.is_some()) | u8::from(images.new.is_some()) << 1;
+    out.extend_from_slice(&[0; 4]);
+    out.extend_from_slice(&(width as u32).to_le_bytes());
+    out.extend_from_slice(&seq.to_le_bytes());
+    out.extend_from_slice(&[op.as_str().as_bytes()[0], present]);
+    let mut cell = out.len();
+    let data = cell + present.count_ones() as usize * width * CELL_BYTES;
+    out.resize(data, 0);
+
+    let mut outcome = Appended::Whole;
+    for (values, before) in [(images.old, None), (images.new, images.old)] {
+        for (position, value) in values.unwrap_or_default().iter().enumerate() {
+            let kind = append_value(out, value);
+            if out.len() - start > room {
+                break;
+            }
+            if kind == CUT {
+                outcome = Appended::WithCutValues;
+            }
+            let changed = before.is_some_and(|old| value.differs_from(&old[position]));
+            let end = (out.len() - data) as u32;
+            let word = kind | if changed { CHANGED_BIT } else { 0 } | end << END_SHIFT;
+            out[cell..cell + CELL_BYTES].copy_from_slice(&word.to_le_bytes());
+            cell += CELL_BYTES;
+        }
+    }
+    let size = out.len() - start;
+    if size > room {
+        out.truncate(start);
+        return Appended::NoRoom;
+    }
+    out[start..start + 4].copy_from_slice(&(size as u32).to_le_bytes());
+    outcome
+}
+
+fn append_value(out: &mut Vec<u8>, value: &Value<'_>) -> u32 {
+    let (kind, bytes) = match value {
+        Value::Absent => return ABSENT,
+        Value::Null => return NULL,
+        Value::NotSent => return NOT_SENT,
+        Value::Text(text) => (TEXT, text.as_bytes()),
+        Value::Sensitive(digest) => (SENSITIVE, digest.as_bytes()),
+        Value::Raw(bytes) => (RAW, &bytes[..]),
+        Value::Cut { bytes, sha256 } => {
+            out.extend_from_slice(&bytes.to_le_bytes());
+            out.extend_from_slice(sha256);
+            return CUT;
+        }
+    };
+    if bytes.len() > MAX_VALUE_BYTES {
+        let cut = Value::Cut { bytes: bytes.len() as u64, sha256: Sha256::digest(bytes).into() };
+        return append_value(out, &cut);
+    }
+    out.extend_from_slice(bytes);
+    kind
+}
+
+/// A view of one change that [`append`] wrote.
+#[derive(Clone, Copy)]
+pub struct PackedChange<'a> {
+    bytes: &'a [u8],
+    width: usize,
+}
+
+/// A view of one of a change's images.
+#[derive(Clone, Copy)]
+pub struct PackedImage<'a> {
+    change: PackedChange<'a>,
+    first_cell: usize,
+}
+
+fn array_at<const N: usize>(bytes: &[u8], offset: usize) -> [u8; N] {
+    bytes[offset..offset + N].try_into().expect("the slice has N bytes")
+}
+
+impl<'a> PackedChange<'a> {
+    pub fn first_in(bytes: &'a [u8]) -> Self {
+        let word = |offset| u32::from_le_bytes(array_at(bytes, offset)) as usize;
+        Self { bytes: &bytes[..word(0)], width: word(4) }
+    }
+
+    pub fn bytes(self) -> &'a [u8] {
+        self.bytes
+    }
+
+    pub fn seq(self) -> u64 {
+        u64::from_le_bytes(array_at(self.bytes, 8))
+    }
+
+    pub fn op(self) -> Op {
+        match self.bytes[16] {
+            b'I' => Op::Insert,
+            b'U' => Op::Update,
+            b'D' => Op::Delete,
+            _ => Op::Truncate,
+        }
+    }
+
+    pub fn old_image(self) -> Option<PackedImage<'a>> {
+        (self.present() & 1 != 0).then_some(PackedImage { change: self, first_cell: 0 })
+    }
+
+    pub fn new_image(self) -> Option<PackedImage<'a>> {
+        let first_cell = usize::from(self.present() & 1) * self.width;
+        (self.present() & 2 != 0).then_some(PackedImage { change: self, first_cell })
+    }
+
+    /// The positions of the columns that an update changed.
+    pub fn changed(self) -> impl Iterator<Item = usize> {
+        let new = self.new_image();
+        (0..self.width).filter(move |position| {
+            new.is_some_and(|new| self.cell(new.first_cell + position) & CHANGED_BIT != 0)
+        })
+    }
+
+    fn present(self) -> u8 {
+        self.bytes[17]
+    }
+
+    fn cell(self, index: usize) -> u32 {
+        u32::from_le_bytes(array_at(self.bytes, HEADER_BYTES + index * CELL_BYTES))
+    }
+}
+
+impl<'a> PackedImage<'a> {
+    pub fn get(self, position: usize) -> Value<'a> {
+        let Self { change, first_cell } = self;
+        if position >= change.width {
+            return Value::Absent;
+        }
+        let index = first_cell + position;
+        let cell = change.cell(index);
+        let cells = change.present().count_ones() as usize * change.width;
+        let data = &change.bytes[HEADER_BYTES + cells * CELL_BYTES..];
+        let start = if index == 0 { 0 } else { change.cell(index - 1) >> END_SHIFT };
+        let bytes = &data[start as usize..(cell >> END_SHIFT) as usize];
+        let text = || Cow::Borrowed(str::from_utf8(bytes).expect("it was packed from a str"));
+        match cell & KIND_MASK {
+            TEXT => Value::Text(text()),
+            NULL => Value::Null,
+            NOT_SENT => Value::NotSent,
+            SENSITIVE => Value::Sensitive(text()),
+            RAW => Value::Raw(Cow::Borrowed(bytes)),
+            CUT => Value::Cut {
+                bytes: u64::from_le_bytes(array_at(bytes, 0)),
+                sha256: array_at(bytes, 8),
+            },
+            _ => Value::Absent,
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! The kinds of record, as the store, exports, recordings and fixtures all hold them.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::attribution::Action;
+use super::boundary::Boundary;
+use super::transaction::Transaction;
+use super::{Lsn, Time, words};
+
+/// The value of `v`.
+pub const FORMAT_VERSION: u64 = 1;
+
+words!(Kind {
+    Boundary = "boundary",
+    Transaction = "transaction",
+    Gap = "gap",
+    Checkpoint = "checkpoint",
+    Halt = "halt",
+    Event = "event",
+    Finding = "finding",
+    Plugins = "plugins",
+});
+
+words!(
+    /// In rising order of weight.
+    Class { Note = "note", Gap = "gap", Violation = "violation" }
+);
+
+words!(Severity { Info = "info", Warning = "warning", Error = "error", Critical = "critical" });
+
+#[derive(Debug, Clone)]
+pub enum Record {
+    Boundary(Arc<Boundary>),
+    Transaction(Arc<Transaction>),
+    Gap(Box<Gap>),
+    Checkpoint(Checkpoint),
+    Halt(Box<Halt>),
+    Event(Box<Event>),
+    Finding(Box<Finding>),
+    Plugins(Box<Plugins>),
+}
+
+/// A stretch of the stream that may lack changes.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Gap {
+    #[serde(default)]
+    pub id: u64,
+    #[serde(default)]
+    pub at: Time,
+    pub code: String,
+    #[serde(default)]
+    pub tables: Vec<String>,
+    #[serde(default)]
+    pub from_lsn: Lsn,
+    /// `None` while the gap is open.
+    pub to_lsn: Option<Lsn>,
+    #[serde(default)]
+    pub detail: String,
+}
+
+impl Gap {
+    pub fn covers(&self, commit_lsn: Lsn) -> bool {
+        self.from_lsn < commit_lsn && self.to_lsn.is_none_or(|to| commit_lsn <= to)
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Checkpoint {
+    #[serde(default)]
+    pub at: Time,
+    pub complete_through: Lsn,
+}
+
+/// Why the witness stopped.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("halted ({code}): {detail}. {way_out}")]
+pub struct Halt {
+    #[serde(default)]
+    pub at: Time,
+    pub code: String,
+    #[serde(default)]
+    pub detail: String,
+    #[serde(default)]
+    pub way_out: String,
+}
+
+/// Something that the host itself noticed or did.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub struct Event {
+    #[serde(default)]
+    pub at: Time,
+    pub code: String,
+    #[serde(default)]
+    pub detail: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lsn: Option<Lsn>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<Action>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pruned: Option<Pruned>,
+}
+
+impl Event {
+    pub const MISSING: &str = "missing";
+    pub const FORGED_MARKER_NONTX: &str = "forged_marker_nontx";
+    pub const PRUNED: &str = "pruned";
+}
+
+/// What lets a chain be verified after its start is gone.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Pruned {
+    pub through: u64,
+    pub through_hash: String,
+    /// The hashes of the records up to `through` that were kept because they are still in force.
+    pub kept: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Finding {
+    /// The time of the record that it is about, so that a replay gives the same.
+    #[serde(default)]
+    pub at: Time,
+    pub plugin: String,
+    pub code: String,
+    pub class: Class,
+    pub severity: Severity,
+    pub message: String,
+    /// `None` when it is not about a transaction.
+    pub commit_lsn: Option<Lsn>,
+    /// The `seq` of each change that it points at.
+    #[serde(default)]
+    pub changes: Vec<u64>,
+}
+
+/// The plugins in force from here on.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Plugins {
+    #[serde(default)]
+    pub at: Time,
+    #[serde(default)]
+    pub plugins: Vec<PluginInForce>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PluginInForce {
+    /// The file's stem.
+    pub plugin: String,
+    pub name: String,
+    pub version: String,
+    pub component_digest: String,
+    pub settings_digest: String,
+}
+
+/// The common face of findings, gaps, halts and events: what alerts and `--fail-on` judge.
+#[derive(Debug, Clone, Copy)]
+pub struct Concern<'a> {
+    pub class: Class,
+    pub severity: Severity,
+    /// `None` when the host raised it.
+    pub plugin: Option<&'a str>,
+    pub code: &'a str,
+    pub message: &'a str,
+}
+
+impl Record {
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Boundary(_) => Kind::Boundary,
+            Self::Transaction(_) => Kind::Transaction,
+            Self::Gap(_) => Kind::Gap,
+            Self::Checkpoint(_) => Kind::Checkpoint,
+            Self::Halt(_) => Kind::Halt,
+            Self::Event(_) => Kind::Event,
+            Self::Finding(_) => Kind::Finding,
+            Self::Plugins(_) => Kind::Plugins,
+        }
+    }
+
+    pub fn time(&self) -> Time {
+        match self {
+            Self::Boundary(boundary) => boundary.at,
+            Self::Transaction(tx) => tx.committed_at,
+            Self::Gap(gap) => gap.at,
+            Self::Checkpoint(checkpoint) => checkpoint.at,
+            Self::Halt(halt) => halt.at,
+            Self::Event(event) => event.at,
+            Self::Finding(finding) => finding.at,
+            Self::Plugins(plugins) => plugins.at,
+        }
+    }
+
+    pub fn transaction(&self) -> Option<&Transaction> {
+        if let Self::Transaction(tx) = self { Some(tx) } else { None }
+    }
+
+    /// A column of the ledger row that the record is about.
+    pub fn action_field(&self, column: &str) -> Option<&str> {
+        self.action()?.get(column)?.as_deref()
+    }
+
+    pub fn action(&self) -> Option<&Action> {
+        match self {
+            Self::Transaction(tx) => tx.action.as_ref(),
+            Self::Event(event) => event.action.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Whether this is a finding about the transaction that it follows.
+    pub fn belongs_to_transaction(&self) -> bool {
+        matches!(self, Self::Finding(finding) if finding.commit_lsn.is_some())
+    }
+
+    pub fn concern(&self) -> Option<Concern<'_>> {
+        let (class, severity, plugin, code, message) = match self {
+            Self::Finding(finding) => {
+                let Finding { class, severity, plugin, code, message, .. } = &**finding;
+                (*class, *severity, Some(plugin.as_str()), code, message)
+            }
+            Self::Gap(gap) => (Class::Gap, Severity::Error, None, &gap.code, &gap.detail),
+            Self::Halt(halt) => (Class::Gap, Severity::Critical, None, &halt.code, &halt.detail),
+            Self::Event(event) => {
+                let (class, severity) = match event.code.as_str() {
+                    Event::PRUNED => return None,
+                    Event::FORGED_MARKER_NONTX => (Class::Violation, Severity::Warning),
+                    _ => (Class::Gap, Severity::Error),
+                };
+                (class, severity, None, &event.code, &event.detail)
+            }
+            _ => return None,
+        };
+        Some(Concern { class, severity, plugin, code, message })
+    }
+
+    /// Roughly the memory it holds, for bounding queues.
+    pub fn weight(&self) -> usize {
+        match self {
+            Self::Transaction(tx) => tx.weight(),
+            other => 256 + other.concern().map_or(0, |concern| concern.message.len()),
+        }
+    }
+}

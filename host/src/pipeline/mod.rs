@@ -1,0 +1,106 @@
+//! Records to plugins to findings: the same code under `run`, `replay` and `plugin test`.
+
+pub mod fixture;
+pub mod recording;
+pub mod replay;
+pub mod tally;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+
+use crate::evidence::boundary::Boundary;
+use crate::evidence::conceal::sha256_of;
+use crate::evidence::record::{PluginInForce, Record};
+use crate::plugin::directory::Listing;
+use crate::plugin::{Plugin, Spec, State, StateChange};
+
+pub struct Pipeline {
+    /// By name, which is the order that they are called in.
+    plugins: Vec<Plugin>,
+    boundary: Arc<Boundary>,
+}
+
+impl Pipeline {
+    /// Fails if any plugin cannot start.
+    pub fn start(
+        specs: &[Arc<Spec>],
+        boundary: Arc<Boundary>,
+        state_of: impl Fn(&str) -> Result<State>,
+    ) -> Result<Self> {
+        let start = |spec: &Arc<Spec>| {
+            start(spec, &boundary, state_of(&spec.name)?).map_err(|problem| anyhow!(problem))
+        };
+        Ok(Self { plugins: specs.iter().map(start).collect::<Result<_>>()?, boundary })
+    }
+
+    /// Hands a record to every plugin, and adds their findings to `out`.
+    pub fn process(&mut self, record: &Record, out: &mut Vec<Record>) {
+        if let Record::Boundary(boundary) = record {
+            self.boundary = boundary.clone();
+        }
+        for plugin in &mut self.plugins {
+            plugin.handle(record, out);
+        }
+    }
+
+    /// Takes a new listing, once all state is saved. A plugin that does not load or start keeps
+    /// its running version; the result says why, by name.
+    pub fn reload(
+        &mut self,
+        listing: &Listing,
+        connector: &str,
+        state_of: impl Fn(&str) -> Result<State>,
+    ) -> BTreeMap<String, String> {
+        let mut running: BTreeMap<_, _> =
+            self.plugins.drain(..).map(|plugin| (plugin.name().to_owned(), plugin)).collect();
+        let mut problems = BTreeMap::new();
+        for (name, spec) in listing {
+            let old = running.remove(name);
+            let new = match spec {
+                Ok(spec) if !spec.serves(connector) => continue,
+                Ok(spec)
+                    if old.as_ref().is_some_and(|old| {
+                        old.suspended.is_none() && old.spec.behaves_as(spec)
+                    }) =>
+                {
+                    Ok(None)
+                }
+                Ok(spec) => (state_of(name).map_err(|error| format!("{error:#}")))
+                    .and_then(|state| start(spec, &self.boundary, state).map(Some)),
+                Err(problem) => Err(problem.clone()),
+            };
+            let new = new.unwrap_or_else(|problem| {
+                problems.insert(name.clone(), problem);
+                None
+            });
+            self.plugins.extend(new.or(old));
+        }
+        problems
+    }
+
+    pub fn plugins(&self) -> &[Plugin] {
+        &self.plugins
+    }
+
+    pub fn in_force(&self) -> Vec<PluginInForce> {
+        let entry = |plugin: &Plugin| PluginInForce {
+            plugin: plugin.name().to_owned(),
+            name: plugin.description.name.clone(),
+            version: plugin.description.version.clone(),
+            component_digest: plugin.spec.compiled.digest.clone(),
+            settings_digest: sha256_of(plugin.spec.settings.as_bytes()),
+        };
+        self.plugins.iter().map(entry).collect()
+    }
+
+    pub fn take_state_changes(&mut self) -> impl Iterator<Item = StateChange> {
+        self.plugins.iter_mut().flat_map(Plugin::take_state_changes)
+    }
+}
+
+fn start(spec: &Arc<Spec>, boundary: &Arc<Boundary>, state: State) -> Result<Plugin, String> {
+    Plugin::start(spec.clone(), boundary.clone(), state)
+        .map_err(|cause| format!("plugin {} cannot start: {cause}", spec.name))
+}

@@ -1,0 +1,213 @@
+//! What a plugin's imports act on, whichever version of the WIT it was built against.
+
+use std::sync::Arc;
+
+use wasmtime::component::ResourceTable;
+use wasmtime::{Result, format_err};
+use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+
+use super::State;
+use super::limits::{Limits, MemoryMeter};
+use super::wasi::Surroundings;
+use crate::evidence::boundary::Boundary;
+use crate::evidence::record::{Class, Severity};
+use crate::evidence::transaction::{Activity, Transaction, flag};
+use crate::text;
+
+pub const MAX_MESSAGE_BYTES: usize = 4096;
+const MAX_CODE_BYTES: usize = 64;
+const MAX_CHANGES_IN_FINDING: usize = 100;
+const MAX_WASI_RESOURCES: usize = 10_000;
+
+/// A finding before it is stamped with its plugin and record.
+#[derive(Debug)]
+pub struct Reported {
+    pub code: String,
+    pub class: Class,
+    pub severity: Severity,
+    pub message: String,
+    pub changes: Vec<u64>,
+}
+
+impl Reported {
+    pub fn gap(code: &str, severity: Severity, message: &str) -> Self {
+        let message = text::shortened(message, MAX_MESSAGE_BYTES).into_owned();
+        Self { code: code.into(), class: Class::Gap, severity, message, changes: Vec::new() }
+    }
+}
+
+/// What the call in hand is about.
+#[derive(Default)]
+pub enum Subject {
+    /// Starting, describing or configuring, which happen more often live than in a replay, and so
+    /// must leave no trace.
+    #[default]
+    SetUp,
+    Notice,
+    Transaction(Arc<Transaction>),
+}
+
+pub struct Context {
+    pub limits: Limits,
+    pub memory: MemoryMeter,
+    pub surroundings: Surroundings,
+    pub boundary: Arc<Boundary>,
+    pub state: State,
+    pub has_read_state: bool,
+    pub subject: Subject,
+    pub reported: Vec<Reported>,
+    /// The code and the words for each thing that the call asked for and the host had not kept.
+    pub unseen: Vec<(&'static str, String)>,
+    pub trap_explanation: Option<String>,
+    wasi: WasiCtx,
+    resources: ResourceTable,
+}
+
+impl WasiView for Context {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.resources }
+    }
+}
+
+impl Context {
+    pub fn new(limits: Limits, boundary: Arc<Boundary>, state: State) -> Self {
+        let surroundings = Surroundings::new(limits.log_kib);
+        let mut resources = ResourceTable::new();
+        resources.set_max_capacity(MAX_WASI_RESOURCES);
+        Self {
+            limits,
+            memory: MemoryMeter::new(limits.memory_mib),
+            wasi: surroundings.wasi(),
+            surroundings,
+            boundary,
+            state,
+            has_read_state: false,
+            subject: Subject::SetUp,
+            reported: Vec::new(),
+            unseen: Vec::new(),
+            trap_explanation: None,
+            resources,
+        }
+    }
+
+    pub fn transaction(&self) -> Result<&Transaction> {
+        match &self.subject {
+            Subject::Transaction(tx) => Ok(tx),
+            _ => Err(format_err!("it used a transaction outside the call that it was given to")),
+        }
+    }
+
+    pub fn activity(&self, index: usize) -> Result<&Activity> {
+        self.transaction()?
+            .tables
+            .get(index)
+            .ok_or_else(|| format_err!("it asked for table {index}, which is past the end"))
+    }
+
+    pub fn note_images_read(&mut self, index: usize) -> Result<()> {
+        let activity = self.activity(index)?;
+        if !activity.is_whole() {
+            let (name, kept, total) =
+                (&activity.table.name, activity.kept, activity.counts.total());
+            let what = if kept < total {
+                format!("only {kept} of the {total} changes to {name} were kept")
+            } else {
+                format!("a value in {name} was too large to keep")
+            };
+            self.note_unseen(flag::IMAGES_TRUNCATED, what);
+        }
+        self.note_old_values_read(index)
+    }
+
+    pub fn note_old_values_read(&mut self, index: usize) -> Result<()> {
+        let name = &self.activity(index)?.table.name;
+        if self.transaction()?.has_flag_about(flag::OLD_IMAGE_MISSING, name) {
+            self.note_unseen(
+                flag::OLD_IMAGE_MISSING,
+                format!("Postgres did not send the old rows of {name}"),
+            );
+        }
+        Ok(())
+    }
+
+    pub fn note_messages_read(&mut self) -> Result<()> {
+        if self.transaction()?.has_flag(flag::MESSAGES_TRUNCATED) {
+            self.note_unseen(
+                flag::MESSAGES_TRUNCATED,
+                "some messages were too many or too large to keep".into(),
+            );
+        }
+        Ok(())
+    }
+
+    fn note_unseen(&mut self, code: &'static str, what: String) {
+        if !self.unseen.iter().any(|(_, known)| *known == what) {
+            self.unseen.push((code, what));
+        }
+    }
+
+    fn require_record(&self, act: &str) -> Result<()> {
+        match self.subject {
+            Subject::SetUp => {
+                Err(format_err!("it tried to {act} outside on-transaction and on-notice"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn report(
+        &mut self,
+        code: String,
+        class: &str,
+        severity: &str,
+        message: &str,
+        changes: &[u64],
+    ) -> Result<()> {
+        self.require_record("report a finding")?;
+        if self.reported.len() >= self.limits.findings as usize {
+            return Err(format_err!(
+                "it passed its limit of {} findings in one call (limits.findings)",
+                self.limits.findings
+            ));
+        }
+        let plain = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
+        if code.is_empty() || code.len() > MAX_CODE_BYTES || !code.chars().all(plain) {
+            return Err(format_err!(
+                "a finding's code must be 1 to {MAX_CODE_BYTES} letters, digits, `_`, `-` or `.`"
+            ));
+        }
+        let changes = changes[..changes.len().min(MAX_CHANGES_IN_FINDING)].to_vec();
+        let tx = self.transaction().ok();
+        if let Some(seq) =
+            changes.iter().find(|&&seq| tx.is_none_or(|tx| !(1..=tx.total).contains(&seq)))
+        {
+            return Err(format_err!("a finding points at change {seq}, which does not exist"));
+        }
+        self.reported.push(Reported {
+            code,
+            class: class.parse().map_err(|cause| format_err!("a finding's class {cause}"))?,
+            severity: severity
+                .parse()
+                .map_err(|cause| format_err!("a finding's severity {cause}"))?,
+            message: text::shortened(message, MAX_MESSAGE_BYTES).into_owned(),
+            changes,
+        });
+        Ok(())
+    }
+
+    pub fn write_state(&mut self, key: String, value: Option<Vec<u8>>) -> Result<()> {
+        self.require_record("write its state")?;
+        let before = self.state.bytes();
+        self.state.write(key, value);
+        // A plugin over a lowered limit may still shrink.
+        if self.state.bytes() > before
+            && self.state.bytes() as u64 > u64::from(self.limits.state_mib) << 20
+        {
+            return Err(format_err!(
+                "it passed its state limit of {} MiB (limits.state_mib)",
+                self.limits.state_mib
+            ));
+        }
+        Ok(())
+    }
+}

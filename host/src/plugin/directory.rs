@@ -1,0 +1,161 @@
+//! A plugin directory: components, and the settings files beside them.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::limits::Limits;
+use super::{Compiled, Runtime, read_component};
+use crate::config::toml_file::TomlFile;
+use crate::evidence::conceal::{parse_sha256, sha256_of, sha256_text};
+use crate::text;
+
+/// A plugin ready to start.
+pub struct Spec {
+    /// The file's stem.
+    pub name: String,
+    pub compiled: Compiled,
+    /// A JSON object.
+    pub settings: String,
+    pub(super) limits: Limits,
+    /// `None` for all.
+    connectors: Option<Vec<String>>,
+}
+
+impl Spec {
+    pub fn serves(&self, connector: &str) -> bool {
+        self.connectors
+            .as_ref()
+            .is_none_or(|connectors| connectors.iter().any(|name| name == connector))
+    }
+
+    pub fn behaves_as(&self, other: &Self) -> bool {
+        (&self.compiled.digest, &self.settings, self.limits)
+            == (&other.compiled.digest, &other.settings, other.limits)
+    }
+}
+
+/// Each plugin by name, or why it does not load.
+pub type Listing = BTreeMap<String, Result<Arc<Spec>, String>>;
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SettingsFile {
+    #[serde(default)]
+    settings: toml::Table,
+    #[serde(default)]
+    limits: Limits,
+    sha256: Option<Spanned<String>>,
+    connectors: Option<Vec<String>>,
+    wasm: Option<PathBuf>,
+}
+
+/// Loads plugins, compiling each component once however often it is used or read again.
+#[derive(Default)]
+pub struct Loader {
+    runtime: Option<Runtime>,
+    compiled: HashMap<String, Compiled>,
+}
+
+impl Loader {
+    pub fn list(&mut self, dir: &Path) -> Result<Listing> {
+        let mut names = BTreeSet::new();
+        let unreadable = || format!("cannot read the plugin directory {}", dir.display());
+        for entry in std::fs::read_dir(dir).with_context(unreadable)? {
+            let file = entry.with_context(unreadable)?.file_name().to_string_lossy().into_owned();
+            let stem = file.strip_suffix(".wasm").or(file.strip_suffix(".toml"));
+            // Cargo.toml makes a plugin's own project folder a plugin directory too.
+            names.extend(
+                stem.filter(|_| !file.starts_with('.') && file != "Cargo.toml").map(str::to_owned),
+            );
+        }
+        let mut load = |name: &str| {
+            let (wasm, settings) =
+                (dir.join(format!("{name}.wasm")), dir.join(format!("{name}.toml")));
+            self.load(name, &wasm, &settings).map_err(|error| format!("{error:#}"))
+        };
+        let listing: Listing = names.into_iter().map(|name| (name.clone(), load(&name))).collect();
+        let in_use = |digest: &String| {
+            listing.values().flatten().any(|spec| spec.compiled.digest == *digest)
+        };
+        self.compiled.retain(|digest, _| in_use(digest));
+        Ok(listing)
+    }
+
+    /// Loads one plugin. The settings file need not exist.
+    pub fn load(&mut self, name: &str, wasm: &Path, settings: &Path) -> Result<Arc<Spec>> {
+        let has_settings = settings.symlink_metadata().is_ok();
+        let text = if has_settings { text::read_file(settings)? } else { String::new() };
+        let source = TomlFile { path: settings, text: &text };
+        let file: SettingsFile = source.parse()?;
+        let wasm = match file.wasm {
+            Some(other) => settings.with_file_name(other),
+            None if has_settings && !wasm.exists() => {
+                bail!(
+                    "{} has no component; add {}, name one with `wasm = \"…\"`, or remove it",
+                    settings.display(),
+                    wasm.display()
+                )
+            }
+            None => wasm.to_owned(),
+        };
+        let bytes = read_component(&wasm)?;
+        let digest = sha256_of(&bytes);
+        if let Some(pin) = &file.sha256 {
+            let pinned =
+                parse_sha256(pin.get_ref()).map_err(|cause| source.error_at(pin.span(), &cause))?;
+            if sha256_text(&pinned) != digest {
+                let problem = format!(
+                    "{} does not match its sha256 pin: it is {digest}; restore the file or change the pin",
+                    wasm.display()
+                );
+                return Err(source.error_at(pin.span(), &problem));
+            }
+        }
+        let compiled = match self.compiled.get(&digest) {
+            Some(compiled) => compiled.clone(),
+            None => {
+                let runtime = match &mut self.runtime {
+                    Some(runtime) => runtime,
+                    empty => empty.insert(Runtime::new()?),
+                };
+                let compiled = runtime
+                    .compile(&bytes)
+                    .with_context(|| format!("cannot load {}", wasm.display()))?;
+                self.compiled.entry(digest).or_insert(compiled).clone()
+            }
+        };
+        let settings = json(toml::Value::Table(file.settings)).to_string();
+        Ok(Arc::new(Spec {
+            name: name.to_owned(),
+            compiled,
+            settings,
+            limits: file.limits,
+            connectors: file.connectors,
+        }))
+    }
+}
+
+/// At start, one plugin that does not load is an error.
+pub fn all_loaded(listing: &Listing) -> Result<Vec<Arc<Spec>>> {
+    listing.values().map(|spec| spec.clone().map_err(anyhow::Error::msg)).collect()
+}
+
+fn json(value: toml::Value) -> serde_json::Value {
+    match value {
+        toml::Value::String(text) => text.into(),
+        toml::Value::Integer(number) => number.into(),
+        toml::Value::Float(number) if number.is_finite() => number.into(),
+        toml::Value::Float(number) => number.to_string().into(),
+        toml::Value::Boolean(flag) => flag.into(),
+        toml::Value::Datetime(time) => time.to_string().into(),
+        toml::Value::Array(items) => items.into_iter().map(json).collect(),
+        toml::Value::Table(table) => {
+            table.into_iter().map(|(key, value)| (key, json(value))).collect()
+        }
+    }
+}

@@ -1,0 +1,278 @@
+//! One plugin at work. Whatever it does, a call ends in findings and never in an error.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use wasmtime::Store;
+
+use super::context::{Context, MAX_MESSAGE_BYTES, Reported, Subject};
+use super::sandbox::{describe, limited};
+use super::{Description, Spec, State, StateChange, v1};
+use crate::evidence::boundary::Boundary;
+use crate::evidence::record::{Class, Finding, Record, Severity};
+use crate::evidence::transaction::Transaction;
+use crate::evidence::{Time, encode};
+use crate::text;
+
+const FAILURES_BEFORE_SUSPENSION: u32 = 5;
+
+/// Totals since the plugin was loaded.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Stats {
+    pub transactions: u64,
+    pub failures: u64,
+    pub time: Duration,
+    pub fuel: u64,
+    pub peak_memory: usize,
+}
+
+pub struct Plugin {
+    pub spec: Arc<Spec>,
+    pub description: Description,
+    pub stats: Stats,
+    /// Why it is not being called.
+    pub suspended: Option<String>,
+    store: Store<Context>,
+    /// `None` after a failure, until the next call builds another.
+    instance: Option<v1::Plugin>,
+    /// `None` for all.
+    tables: Option<HashSet<String, xxhash_rust::xxh3::Xxh3DefaultBuilder>>,
+    failures_in_a_row: u32,
+}
+
+impl Plugin {
+    /// Fails if the plugin cannot start, or refuses its settings or the boundary.
+    pub fn start(spec: Arc<Spec>, boundary: Arc<Boundary>, state: State) -> Result<Self, String> {
+        let mut store = spec.compiled.new_store(Context::new(spec.limits, boundary, state));
+        let instance = spec.compiled.instantiate(&mut store, &spec.name)?;
+        let description = describe(&instance, &mut store, &spec.name)?;
+        let mut plugin = Self {
+            spec,
+            description,
+            stats: Stats::default(),
+            suspended: None,
+            store,
+            instance: Some(instance),
+            tables: None,
+            failures_in_a_row: 0,
+        };
+        plugin.configure()?;
+        Ok(plugin)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.spec.name
+    }
+
+    pub fn has_read_state(&self) -> bool {
+        self.store.data().has_read_state
+    }
+
+    pub fn take_state_changes(&mut self) -> impl Iterator<Item = StateChange> {
+        self.store.data_mut().state.take_unsaved(&self.spec.name)
+    }
+
+    /// Starts an instance if there is none, and gives it the settings and the boundary.
+    fn configure(&mut self) -> Result<(), String> {
+        let Self { spec, store, .. } = self;
+        store.data().surroundings.stand_at(store.data().boundary.at, 0);
+        let instance = match self.instance.take() {
+            Some(instance) => instance,
+            None => spec.compiled.instantiate(store, &spec.name)?,
+        };
+        let hooks = instance.pgwitness_plugin_hooks();
+        let (answer, _) =
+            limited(store, &spec.name, 0, |store| hooks.call_configure(store, &spec.settings));
+        let answer = answer.map_err(|cause| format!("it failed on its settings: {cause}"))?;
+        let refused = |why: String| {
+            format!(
+                "it refuses its settings or the boundary: {}",
+                text::shortened(&why, MAX_MESSAGE_BYTES)
+            )
+        };
+        let resolve = |name: &String| {
+            store.data().boundary.resolve_table(&text::shortened(name, MAX_MESSAGE_BYTES))
+        };
+        let tables = answer
+            .and_then(|names| names.map(|names| names.iter().map(resolve).collect()).transpose());
+        self.tables = tables.map_err(refused)?;
+        self.instance = Some(instance);
+        Ok(())
+    }
+
+    /// Throws the instance away: after a failure its memory cannot be trusted.
+    fn discard_instance(&mut self) {
+        let old = self.store.data_mut();
+        let mut context =
+            Context::new(old.limits, old.boundary.clone(), std::mem::take(&mut old.state));
+        context.has_read_state = old.has_read_state;
+        (self.instance, self.store) = (None, self.spec.compiled.new_store(context));
+    }
+
+    /// Hands the plugin a record, and adds its findings to `out`.
+    pub fn handle(&mut self, record: &Record, out: &mut Vec<Record>) {
+        let reported = match record {
+            Record::Transaction(tx) => self.on_transaction(tx),
+            Record::Boundary(boundary) => self.on_boundary(boundary, record),
+            _ => self.on_notice(record),
+        };
+        let commit_lsn = record.transaction().map(|tx| tx.commit_lsn);
+        out.extend(reported.into_iter().map(
+            |Reported { code, class, severity, message, changes }| {
+                let (at, plugin) = (record.time(), self.name().to_owned());
+                Record::Finding(Box::new(Finding {
+                    at,
+                    plugin,
+                    code,
+                    class,
+                    severity,
+                    message,
+                    commit_lsn,
+                    changes,
+                }))
+            },
+        ));
+    }
+
+    fn on_transaction(&mut self, tx: &Arc<Transaction>) -> Vec<Reported> {
+        let cares = |wanted: &HashSet<String, _>| {
+            let mut tables = tx.tables.iter().map(|activity| &activity.table);
+            tables.any(|table| {
+                wanted.contains(&table.name)
+                    || table.layout.root.as_ref().is_some_and(|root| wanted.contains(root))
+            })
+        };
+        if !self.tables.as_ref().is_none_or(cares) {
+            return Vec::new();
+        }
+        if let Some(reason) = &self.suspended {
+            let message = format!(
+                "not checked: the plugin is suspended until it is reloaded, because {reason}"
+            );
+            return vec![Reported::gap("plugin_suspended", Severity::Warning, &message)];
+        }
+        self.stats.transactions += 1;
+        let (subject, changes) = (Subject::Transaction(tx.clone()), tx.changes().len());
+        let (reported, succeeded) =
+            self.call(subject, tx.committed_at, tx.commit_lsn.0, changes, |plugin, store| {
+                plugin.pgwitness_plugin_hooks().call_on_transaction(store, v1::handle())
+            });
+        if succeeded {
+            self.failures_in_a_row = 0;
+        }
+        reported
+    }
+
+    fn on_boundary(&mut self, boundary: &Arc<Boundary>, record: &Record) -> Vec<Reported> {
+        if *self.store.data().boundary != **boundary {
+            self.store.data_mut().boundary = boundary.clone();
+            if let Some(Err(reason)) = self.suspended.is_none().then(|| self.configure()) {
+                // What it would care about under this boundary is unknown.
+                self.tables = None;
+                self.discard_instance();
+                return vec![self.suspend(reason)];
+            }
+        }
+        self.on_notice(record)
+    }
+
+    fn on_notice(&mut self, record: &Record) -> Vec<Reported> {
+        let (code, tables, detail) = match record {
+            _ if self.suspended.is_some() => return Vec::new(),
+            Record::Boundary(boundary) => ("", boundary.watched().to_vec(), ""),
+            Record::Gap(gap) => (&*gap.code, gap.tables.clone(), &*gap.detail),
+            // Halts and events; findings and the bookkeeping of the store are not for plugins.
+            _ => match record.concern().filter(|concern| concern.plugin.is_none()) {
+                Some(concern) => (concern.code, Vec::new(), concern.message),
+                None => return Vec::new(),
+            },
+        };
+        let (kind, json) = (record.kind().to_string(), encode::to_string(record));
+        let seed = xxhash_rust::xxh3::xxh3_64(json.as_bytes());
+        let notice = v1::Notice { kind, code: code.into(), tables, detail: detail.into(), json };
+        self.call(Subject::Notice, record.time(), seed, 0, |plugin, store| {
+            plugin.pgwitness_plugin_hooks().call_on_notice(store, &notice)
+        })
+        .0
+    }
+
+    /// Returns the findings, and whether the call succeeded.
+    fn call(
+        &mut self,
+        subject: Subject,
+        time: Time,
+        seed: u64,
+        changes: usize,
+        hook: impl FnOnce(&v1::Plugin, &mut Store<Context>) -> wasmtime::Result<Result<(), String>>,
+    ) -> (Vec<Reported>, bool) {
+        let started = Instant::now();
+        let ready = if self.instance.is_none() { self.configure() } else { Ok(()) };
+        let outcome = ready.and_then(|()| {
+            let instance = self.instance.as_ref().expect("it was just configured");
+            self.store.data_mut().subject = subject;
+            self.store.data().surroundings.stand_at(time, seed);
+            let (result, fuel) =
+                limited(&mut self.store, &self.spec.name, changes, |store| hook(instance, store));
+            self.stats.fuel = self.stats.fuel.saturating_add(fuel);
+            result?.map_err(|words| {
+                format!("it returned an error: {}", text::shortened(&words, MAX_MESSAGE_BYTES))
+            })
+        });
+        let context = self.store.data_mut();
+        context.subject = Subject::SetUp;
+        self.stats.peak_memory = self.stats.peak_memory.max(context.memory.used);
+        // What it reported before failing stands: a violation is one whatever came after.
+        let mut reported = std::mem::take(&mut context.reported);
+        let unseen = std::mem::take(&mut context.unseen);
+        match &outcome {
+            Ok(()) => {
+                context.state.keep_writes();
+                if !unseen.is_empty()
+                    && !reported.iter().any(|finding| finding.class == Class::Violation)
+                {
+                    reported.extend(unseen_findings(unseen));
+                }
+            }
+            Err(cause) => {
+                context.state.drop_writes();
+                self.fail(cause, &mut reported);
+            }
+        }
+        self.stats.time += started.elapsed();
+        (reported, outcome.is_ok())
+    }
+
+    fn fail(&mut self, cause: &str, reported: &mut Vec<Reported>) {
+        self.discard_instance();
+        self.stats.failures += 1;
+        self.failures_in_a_row += 1;
+        reported.push(Reported::gap(
+            "plugin_failed",
+            Severity::Error,
+            &format!("not checked: {cause}"),
+        ));
+        if self.failures_in_a_row == FAILURES_BEFORE_SUSPENSION {
+            reported.push(
+                self.suspend(format!("it failed {FAILURES_BEFORE_SUSPENSION} times in a row")),
+            );
+        }
+    }
+
+    fn suspend(&mut self, reason: String) -> Reported {
+        tracing::error!("plugin {} is suspended until it is reloaded: {reason}", self.name());
+        let message = format!("the plugin is suspended until it is reloaded, because {reason}");
+        self.suspended = Some(reason);
+        Reported::gap("plugin_suspended", Severity::Critical, &message)
+    }
+}
+
+/// One finding for each kind of thing that was asked for and not kept.
+fn unseen_findings(mut unseen: Vec<(&'static str, String)>) -> Vec<Reported> {
+    unseen.sort();
+    let finding = |same: &[(&str, String)]| {
+        let what = text::first_few(same.iter().map(|(_, what)| what), "; ");
+        Reported::gap(same[0].0, Severity::Warning, &format!("not fully checked: {what}"))
+    };
+    unseen.chunk_by(|a, b| a.0 == b.0).map(finding).collect()
+}

@@ -1,0 +1,90 @@
+//! What one plugin may use: the `[limits]` of its settings file.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use wasmtime::{ResourceLimiter, format_err};
+
+use crate::config::period::Period;
+
+/// The defaults admit an interpreter, such as Python's, walking every kept change.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// For each call. A unit is about one Wasm instruction.
+    pub fuel: u64,
+    /// Added for each kept change of the transaction in hand.
+    pub fuel_per_change: u64,
+    /// For each call: the backstop for time spent in the host, which fuel does not count.
+    pub timeout: Period,
+    pub memory_mib: u32,
+    /// For each call.
+    pub findings: u32,
+    /// For each call.
+    pub log_kib: u32,
+    pub state_mib: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            fuel: 500_000_000,
+            fuel_per_change: 5_000_000,
+            timeout: Period(Duration::from_secs(5)),
+            memory_mib: 256,
+            findings: 2000,
+            log_kib: 64,
+            state_mib: 16,
+        }
+    }
+}
+
+/// Counts all of an instance's memories and tables against one limit.
+pub struct MemoryMeter {
+    limit_mib: u32,
+    pub used: usize,
+}
+
+impl MemoryMeter {
+    pub fn new(limit_mib: u32) -> Self {
+        Self { limit_mib, used: 0 }
+    }
+
+    /// Traps rather than refusing, so that the failure names the limit.
+    fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
+        let used = self.used.saturating_add(bytes);
+        if used as u64 > u64::from(self.limit_mib) << 20 {
+            return Err(format_err!(
+                "it passed its memory limit of {} MiB (limits.memory_mib)",
+                self.limit_mib
+            ));
+        }
+        self.used = used;
+        Ok(true)
+    }
+}
+
+impl ResourceLimiter for MemoryMeter {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.grow(desired.saturating_sub(current))
+    }
+
+    fn table_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.grow(desired.saturating_sub(current).saturating_mul(size_of::<usize>()))
+    }
+
+    /// Each reserves gigabytes of address space, which all plugins share.
+    fn memories(&self) -> usize {
+        8
+    }
+}

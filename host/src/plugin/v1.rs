@@ -1,0 +1,319 @@
+//! Bindings for `pgwitness:plugin@1.0.0`. A later version of the WIT gets a file of its own.
+
+use std::collections::BTreeMap;
+
+use wasmtime::Result;
+use wasmtime::component::Resource;
+
+use self::pgwitness::plugin::{boundary, evidence as wit, host, state};
+use super::context::{Context, MAX_MESSAGE_BYTES};
+use crate::evidence::Value;
+use crate::evidence::conceal::sha256_text;
+use crate::evidence::packed::PackedImage;
+use crate::evidence::table::Layout;
+use crate::evidence::transaction::Change;
+use crate::text;
+
+wasmtime::component::bindgen!({
+    path: "embedded/wit",
+    world: "plugin",
+    imports: { default: trappable },
+});
+
+pub use exports::pgwitness::plugin::hooks::Notice;
+
+pub const VERSION: &str = "1.0.0";
+/// A page ends with the change that takes it past this.
+const PAGE_BYTES: usize = 1 << 20;
+
+/// There is only ever the transaction in hand, so the handle carries nothing.
+type Handle = Resource<wit::Transaction>;
+
+pub fn handle() -> Handle {
+    Resource::new_borrow(0)
+}
+
+impl wit::Host for Context {}
+
+impl Context {
+    fn matching(&self, table: Option<&str>) -> Result<Vec<usize>> {
+        let tables = &self.transaction()?.tables;
+        Ok((0..tables.len())
+            .filter(|&index| table.is_none_or(|name| tables[index].table.matches(name)))
+            .collect())
+    }
+}
+
+fn page<'a>(changes: impl Iterator<Item = Change<'a>>) -> impl Iterator<Item = Change<'a>> {
+    let mut bytes = 0;
+    changes.take_while(move |change| {
+        let had_room = bytes < PAGE_BYTES;
+        bytes += change.packed.bytes().len();
+        had_room
+    })
+}
+
+impl wit::HostTransaction for Context {
+    fn commit_lsn(&mut self, _: Handle) -> Result<u64> {
+        Ok(self.transaction()?.commit_lsn.0)
+    }
+
+    fn xid(&mut self, _: Handle) -> Result<u32> {
+        Ok(self.transaction()?.xid)
+    }
+
+    fn committed_at(&mut self, _: Handle) -> Result<i64> {
+        Ok(self.transaction()?.committed_at.unix_micros())
+    }
+
+    fn attribution(&mut self, _: Handle) -> Result<String> {
+        Ok(self.transaction()?.class.as_str().into())
+    }
+
+    fn action(&mut self, _: Handle) -> Result<Vec<(String, String)>> {
+        let columns = self.transaction()?.action.iter().flatten();
+        Ok(columns.filter_map(|(column, value)| Some((column.clone(), value.clone()?))).collect())
+    }
+
+    fn flag_names(&mut self, _: Handle) -> Result<Vec<String>> {
+        Ok(self.transaction()?.flags.clone())
+    }
+
+    fn total(&mut self, _: Handle) -> Result<u64> {
+        Ok(self.transaction()?.total)
+    }
+
+    fn changes_digest(&mut self, _: Handle) -> Result<String> {
+        Ok(sha256_text(&self.transaction()?.digest))
+    }
+
+    fn tables(&mut self, _: Handle) -> Result<Vec<wit::Table>> {
+        Ok(self
+            .transaction()?
+            .tables
+            .iter()
+            .map(|activity| table(&activity.table.layout))
+            .collect())
+    }
+
+    fn counts(&mut self, _: Handle, table: String) -> Result<wit::Counts> {
+        let matching =
+            self.transaction()?.tables.iter().filter(|activity| activity.table.matches(&table));
+        let [inserts, updates, deletes, truncates] =
+            crate::evidence::transaction::Op::ALL.map(|op| {
+                matching
+                    .clone()
+                    .fold(0_u64, |sum, activity| sum.saturating_add(activity.counts.of(op)))
+            });
+        Ok(wit::Counts { inserts, updates, deletes, truncates })
+    }
+
+    fn changed_columns(&mut self, _: Handle, table: String) -> Result<Vec<(String, u64)>> {
+        let mut counts = BTreeMap::<String, u64>::new();
+        for index in self.matching(Some(&table))? {
+            self.note_old_values_read(index)?;
+            for (column, count) in self.activity(index)?.changed_by_name() {
+                let sum = counts.entry(column.into()).or_default();
+                *sum = sum.saturating_add(count);
+            }
+        }
+        Ok(counts.into_iter().collect())
+    }
+
+    fn changes(
+        &mut self,
+        _: Handle,
+        table: Option<String>,
+        after_seq: u64,
+        limit: u32,
+    ) -> Result<Vec<wit::Change>> {
+        let matching = self.matching(table.as_deref())?;
+        matching.iter().try_for_each(|&index| self.note_images_read(index))?;
+        let wanted = |change: &Change<'_>| {
+            change.packed.seq() > after_seq && matching.contains(&change.activity)
+        };
+        Ok(page(self.transaction()?.changes().filter(wanted))
+            .take(limit as usize)
+            .map(change)
+            .collect())
+    }
+
+    fn messages(&mut self, _: Handle) -> Result<Vec<wit::Message>> {
+        self.note_messages_read()?;
+        let messages = self.transaction()?.messages.iter();
+        Ok(messages
+            .map(|m| wit::Message {
+                prefix: m.prefix.clone(),
+                content: m.content.clone(),
+                after_seq: m.after_seq,
+            })
+            .collect())
+    }
+
+    fn packed_tables(&mut self, _: Handle) -> Result<Vec<u64>> {
+        let tables = self.transaction()?.tables.iter();
+        Ok(tables
+            .flat_map(|a| {
+                [
+                    a.table.id,
+                    a.counts.insert,
+                    a.counts.update,
+                    a.counts.delete,
+                    a.counts.truncate,
+                    a.kept,
+                ]
+            })
+            .collect())
+    }
+
+    fn table_at(&mut self, _: Handle, index: u32) -> Result<wit::Table> {
+        Ok(table(&self.activity(index as usize)?.table.layout))
+    }
+
+    fn packed_changed_columns(&mut self, _: Handle, index: u32) -> Result<Vec<u64>> {
+        self.note_old_values_read(index as usize)?;
+        let activity = self.activity(index as usize)?;
+        let mut counts = activity.changed_columns.clone();
+        counts.resize(activity.table.layout.columns.len(), 0);
+        Ok(counts)
+    }
+
+    fn packed_changes(&mut self, _: Handle, index: u32, skip: u32) -> Result<Vec<u8>> {
+        self.note_images_read(index as usize)?;
+        let of_table =
+            self.transaction()?.changes().filter(|change| change.activity == index as usize);
+        let mut bytes = Vec::new();
+        page(of_table.skip(skip as usize))
+            .for_each(|change| bytes.extend_from_slice(change.packed.bytes()));
+        Ok(bytes)
+    }
+
+    fn drop(&mut self, _: Handle) -> Result<()> {
+        Ok(())
+    }
+}
+
+fn table(layout: &Layout) -> wit::Table {
+    let columns = layout
+        .columns
+        .iter()
+        .map(|c| wit::Column { name: c.name.clone(), type_name: c.type_name.clone() });
+    let name = format!("{}.{}", layout.schema, layout.name);
+    wit::Table {
+        name,
+        root: layout.root.clone(),
+        key: layout.key.clone(),
+        columns: columns.collect(),
+    }
+}
+
+fn change(Change { table, packed, .. }: Change<'_>) -> wit::Change {
+    let columns = &table.layout.columns;
+    let row = |image: PackedImage<'_>| {
+        let cell = |position: usize| {
+            Some(wit::Cell {
+                column: columns[position].name.clone(),
+                value: value(image.get(position))?,
+            })
+        };
+        (0..columns.len()).filter_map(cell).collect()
+    };
+    wit::Change {
+        seq: packed.seq(),
+        op: packed.op().as_str().into(),
+        table: table.name.clone(),
+        changed: packed.changed().map(|position| columns[position].name.clone()).collect(),
+        old_row: packed.old_image().map(row),
+        new_row: packed.new_image().map(row),
+    }
+}
+
+fn value(value: Value<'_>) -> Option<wit::Value> {
+    Some(match value {
+        Value::Absent => return None,
+        Value::Text(text) => wit::Value::Text(text.into_owned()),
+        Value::Null => wit::Value::Null,
+        Value::NotSent => wit::Value::NotSent,
+        Value::Sensitive(digest) => wit::Value::Sensitive(digest.into_owned()),
+        Value::Raw(bytes) => wit::Value::Raw(bytes.into_owned()),
+        Value::Cut { bytes, sha256 } => {
+            wit::Value::Cut(wit::CutValue { bytes, sha256: hex::encode(sha256) })
+        }
+    })
+}
+
+impl boundary::Host for Context {
+    fn publication(&mut self) -> Result<String> {
+        Ok(self.boundary.publication.clone())
+    }
+
+    fn watched_tables(&mut self) -> Result<Vec<String>> {
+        Ok(self.boundary.watched().to_vec())
+    }
+
+    fn writable_tables(&mut self) -> Result<Vec<String>> {
+        Ok(self.boundary.writable_tables.clone())
+    }
+
+    fn sensitive_columns(&mut self) -> Result<Vec<String>> {
+        Ok(self.boundary.sensitive_columns.clone())
+    }
+
+    fn tables(&mut self) -> Result<Vec<wit::Table>> {
+        Ok(self.boundary.tables.values().map(table).collect())
+    }
+
+    fn resolve_table(&mut self, name: String) -> Result<Result<String, String>> {
+        Ok(self.boundary.resolve_table(&text::shortened(&name, MAX_MESSAGE_BYTES)))
+    }
+
+    fn resolve_column(&mut self, table: String, name: String) -> Result<Result<String, String>> {
+        Ok(self.boundary.resolve_column(&table, &text::shortened(&name, MAX_MESSAGE_BYTES)))
+    }
+}
+
+impl host::Host for Context {
+    fn report(&mut self, finding: host::Finding) -> Result<()> {
+        Context::report(
+            self,
+            finding.code,
+            &finding.class,
+            &finding.severity,
+            &finding.message,
+            &finding.changes,
+        )
+    }
+
+    fn log(&mut self, level: String, message: String) -> Result<()> {
+        // The prefix of a line counts, so that empty ones are a flood too.
+        const LINE_OVERHEAD_BYTES: usize = 32;
+        let mut log = self.surroundings.log_with_room(message.len() + LINE_OVERHEAD_BYTES)?;
+        log.lines.push((level.parse().unwrap_or(tracing::Level::INFO), message));
+        Ok(())
+    }
+
+    fn explain_trap(&mut self, message: String) -> Result<()> {
+        self.trap_explanation = Some(text::shortened(&message, MAX_MESSAGE_BYTES).into_owned());
+        Ok(())
+    }
+}
+
+impl state::Host for Context {
+    fn get(&mut self, key: String) -> Result<Option<Vec<u8>>> {
+        self.has_read_state = true;
+        Ok(self.state.get(&key).cloned())
+    }
+
+    fn set(&mut self, key: String, value: Vec<u8>) -> Result<()> {
+        self.write_state(key, Some(value))
+    }
+
+    fn delete(&mut self, key: String) -> Result<()> {
+        self.write_state(key, None)
+    }
+
+    fn keys(&mut self, prefix: String) -> Result<Vec<String>> {
+        self.has_read_state = true;
+        Ok(self.state.keys(&prefix))
+    }
+}

@@ -1,0 +1,116 @@
+//! Takes a look at the catalogs.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use serde::Deserialize;
+use tokio::sync::OnceCell;
+use tokio::time::timeout;
+use tokio_postgres::Statement;
+use tokio_postgres::types::Type;
+
+use super::{Database, Error, QUERY_TIMEOUT, from_json};
+use crate::boundary::catalog::{Catalog, Look};
+use crate::evidence::name::TableName;
+use crate::evidence::{Lsn, Time};
+
+/// What makes repeated looks cheap.
+#[derive(Default)]
+pub(super) struct Looks {
+    statement: OnceCell<Statement>,
+    /// While the text stays the same, so does the `Arc`, which spares the comparison too.
+    last: Mutex<Option<(String, Arc<Catalog>)>>,
+}
+
+#[derive(Deserialize)]
+struct Before {
+    /// Tables on which a writing transaction holds a DDL lock.
+    locked: Vec<u32>,
+}
+
+#[derive(Deserialize)]
+struct During {
+    snapshot: String,
+    oldest_running_xid: u64,
+    next_xid: u64,
+    /// Transactions that have replaced or deleted a row that the snapshot still sees.
+    altering_xids: Vec<i64>,
+}
+
+#[derive(Deserialize)]
+struct After {
+    wal: Lsn,
+    at: Time,
+    flush_delay_ms: u64,
+    altering: bool,
+}
+
+impl Database {
+    /// The named tables, the publication's, and their descendants, as they are now.
+    pub async fn catalog(
+        &self,
+        publication: &str,
+        tables: impl Iterator<Item = TableName>,
+    ) -> Result<Arc<Catalog>, Error> {
+        Ok(self.snapshot(publication, tables).await?.1)
+    }
+
+    async fn snapshot(
+        &self,
+        publication: &str,
+        tables: impl Iterator<Item = TableName>,
+    ) -> Result<(During, Arc<Catalog>), Error> {
+        let (schemas, names): (Vec<_>, Vec<_>) =
+            tables.map(|table| (table.schema, table.name)).unzip();
+        let prepare = || self.client.prepare(include_str!("../sql/catalog.sql"));
+        let statement =
+            timeout(QUERY_TIMEOUT, self.looks.statement.get_or_try_init(prepare)).await??;
+        let row = timeout(
+            QUERY_TIMEOUT,
+            self.client.query_one(statement, &[&publication, &schemas, &names]),
+        )
+        .await??;
+        Ok((from_json(row.try_get(0)?)?, self.looks.catalog(row.try_get(1)?)?))
+    }
+
+    /// The order matters. DDL that commits before the first position either still holds its
+    /// locks at the second step, or is visible to the snapshot of the third.
+    pub async fn look(
+        &self,
+        publication: &str,
+        tables: impl Iterator<Item = TableName>,
+    ) -> Result<Look, Error> {
+        let wal_before = self.wal_end().await?;
+        let before: Before = self.json(include_str!("../sql/ddl_locks.sql"), &[]).await?;
+        let (during, catalog) = self.snapshot(publication, tables).await?;
+        let after: After = self
+            .json(
+                include_str!("../sql/after_look.sql"),
+                &[(&during.altering_xids, Type::INT8_ARRAY)],
+            )
+            .await?;
+
+        Ok(Look {
+            wal_before,
+            wal_after: after.wal,
+            flush_delay: Duration::from_millis(after.flush_delay_ms),
+            at: after.at,
+            snapshot: during.snapshot,
+            oldest_running_xid: during.oldest_running_xid,
+            next_xid: during.next_xid,
+            settled: !after.altering
+                && !before.locked.iter().any(|oid| catalog.tables.contains_key(oid)),
+            catalog,
+        })
+    }
+}
+
+impl Looks {
+    fn catalog(&self, text: &str) -> Result<Arc<Catalog>, Error> {
+        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        match &*last {
+            Some((last_text, catalog)) if last_text == text => Ok(catalog.clone()),
+            _ => Ok(last.insert((text.to_owned(), Arc::new(from_json(text)?))).1.clone()),
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! Everything that talks to a watched database.
+
+mod channel;
+mod conninfo;
+mod database;
+mod dsn;
+mod error;
+mod handshake;
+mod passfile;
+pub mod replication;
+pub mod throwaway;
+mod tls;
+
+pub use database::{Database, LedgerRow};
+pub use dsn::Dsn;
+pub use error::Error;

@@ -1,0 +1,7 @@
+SELECT json_build_object(
+    'wal', pg_current_wal_insert_lsn(),
+    'at', clock_timestamp(),
+    -- An asynchronous commit is flushed within three rounds of the WAL writer.
+    'flush_delay_ms', (3000 * extract(epoch FROM current_setting('wal_writer_delay')::interval))::int8,
+    'altering', EXISTS (SELECT FROM unnest($1) x WHERE pg_xact_status(x::text::xid8) <> 'aborted')
+)::text

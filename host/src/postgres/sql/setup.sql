@@ -1,0 +1,113 @@
+WITH RECURSIVE own AS (
+    -- By oid, since a name in a schema that the user cannot use would be an error.
+    SELECT n.oid AS schema, n.nspowner, c.oid AS ledger, c.relowner, c.relacl, f.oid AS function,
+           agent.oid AS agent, coalesce(agent.rolname, 'public') AS agent_name
+    FROM (SELECT) one_row
+    LEFT JOIN pg_namespace n ON nspname = 'deedglass'
+    LEFT JOIN pg_class c ON relnamespace = n.oid AND relname = 'ledger'
+    LEFT JOIN pg_proc f ON pronamespace = n.oid AND proname = 'begin_action' AND proargtypes = '25 25 25 25 25'
+    LEFT JOIN pg_roles agent ON rolname = 'deedglass_agent'
+), memberships AS (
+    -- From Postgres 16, a role's creator is a member that can neither inherit it nor become it.
+    SELECT roleid, member FROM pg_auth_members m
+    WHERE coalesce((to_jsonb(m) ->> 'inherit_option')::bool OR (to_jsonb(m) ->> 'set_option')::bool, true)
+), agents AS (
+    SELECT agent AS oid FROM own WHERE agent IS NOT NULL
+    UNION SELECT member FROM memberships JOIN agents ON roleid = agents.oid
+), reachable AS (
+    SELECT oid AS agent, oid AS role FROM agents
+    UNION SELECT agent, roleid FROM memberships JOIN reachable ON member = role
+)
+SELECT json_build_object(
+    'version', current_setting('server_version_num')::int,
+    'database', current_database(),
+    'in_recovery', pg_is_in_recovery(),
+    'wal_level', current_setting('wal_level'),
+    'max_slots', current_setting('max_replication_slots')::int,
+    'used_slots', (SELECT count(*) FROM pg_replication_slots),
+    'max_senders', current_setting('max_wal_senders')::int,
+    'used_senders', (SELECT count(*) FROM pg_stat_replication),
+    'wal_keep_cap', nullif(current_setting('max_slot_wal_keep_size'), '-1'),
+    'user', current_user,
+    'roles', (
+        SELECT json_object_agg(rolname, json_build_object(
+            'superuser', rolsuper,
+            'login', rolcanlogin,
+            'replication', rolreplication,
+            'creates_roles', rolcreaterole,
+            'can_connect', has_database_privilege(oid, current_database(), 'CONNECT'),
+            'creates_in_database', has_database_privilege(oid, current_database(), 'CREATE'),
+            'grantable', pg_has_role(oid, 'MEMBER WITH ADMIN OPTION'),
+            'uses_schema', has_schema_privilege(oid, own.schema, 'USAGE') IS TRUE,
+            'reads_ledger', has_table_privilege(oid, own.ledger, 'SELECT') IS TRUE,
+            'begins_actions', has_function_privilege(oid, own.function, 'EXECUTE') IS TRUE))
+        FROM pg_roles
+        WHERE rolname IN (current_user, 'deedglass_owner', 'deedglass_agent', 'deedglass_witness')),
+    'user_acts_as', ARRAY(SELECT rolname FROM pg_roles WHERE pg_has_role(oid, 'USAGE')),
+    'everyone_can_connect', has_database_privilege('public', current_database(), 'CONNECT'),
+    'schema_owner', pg_get_userbyid(own.nspowner),
+    'ledger_has_xid_index', EXISTS (
+        SELECT FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
+        WHERE indrelid = own.ledger AND attname = 'xid8'),
+    'ledger_writers', ARRAY(
+        SELECT DISTINCT CASE grantee WHEN 0 THEN 'public' ELSE pg_get_userbyid(grantee) END
+        FROM (SELECT own.relacl AS acl, own.relowner AS owner
+              UNION ALL SELECT attacl, own.relowner FROM pg_attribute WHERE attrelid = own.ledger
+              UNION ALL SELECT defaclacl, defaclrole FROM pg_default_acl
+              WHERE own.ledger IS NULL AND defaclobjtype = 'r' AND pg_get_userbyid(defaclrole) = current_user
+                AND defaclnamespace IN (0, own.schema)) acls,
+             aclexplode(acl)
+        WHERE grantee <> owner AND privilege_type IN ('INSERT', 'UPDATE', 'DELETE', 'TRUNCATE', 'TRIGGER')),
+    'everyone_can_begin_actions', has_function_privilege('public', own.function, 'EXECUTE') IS TRUE,
+    'tables', (
+        SELECT coalesce(json_object_agg(c.oid, json_build_object(
+            'owner', pg_get_userbyid(c.relowner),
+            'schema_owner', pg_get_userbyid(n.nspowner),
+            'agent_uses_schema', has_schema_privilege(own.agent_name, n.oid, 'USAGE'),
+            'agent_can_write', (
+                SELECT bool_and(has_table_privilege(own.agent_name, c.oid, privilege))
+                FROM unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) privilege),
+            'agent_has_own_grant', EXISTS (
+                SELECT FROM aclexplode(c.relacl)
+                WHERE grantee = own.agent AND privilege_type IN ('INSERT', 'UPDATE', 'DELETE', 'TRUNCATE')),
+            'agent_lacks_sequences', ARRAY(
+                SELECT json_build_object('schema', sn.nspname, 'name', s.relname)
+                FROM pg_depend d
+                JOIN pg_class s ON s.oid = d.objid
+                JOIN pg_namespace sn ON sn.oid = s.relnamespace
+                WHERE d.classid = 'pg_class'::regclass AND d.refclassid = 'pg_class'::regclass
+                  AND d.refobjid = c.oid AND d.deptype = 'a'
+                  AND CASE s.relkind WHEN 'S' THEN NOT has_sequence_privilege(own.agent_name, s.oid, 'USAGE') END),
+            'narrow_publications', ARRAY(
+                SELECT p.pubname FROM pg_publication p
+                WHERE p.pubname <> $2 AND (p.pubupdate OR p.pubdelete) AND (
+                    EXISTS (SELECT FROM pg_publication_rel
+                            WHERE prpubid = p.oid AND prrelid = c.oid AND prattrs IS NOT NULL)
+                    OR to_jsonb(p) ->> 'pubgencols' = 'n'
+                    AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 's' AND NOT attisdropped)
+                    AND EXISTS (SELECT FROM pg_get_publication_tables(p.pubname::text) WHERE relid = c.oid))),
+            'side_effects', ARRAY(
+                SELECT 'the trigger ' || quote_ident(tgname) FROM pg_trigger
+                WHERE tgrelid = c.oid AND NOT tgisinternal AND tgparentid = 0 AND tgenabled <> 'D'
+                UNION ALL SELECT 'the rule ' || quote_ident(rulename) FROM pg_rewrite
+                WHERE ev_class = c.oid AND ev_type <> '1'
+                UNION ALL SELECT format('the cascading foreign key %I of %s', conname, conrelid::regclass) FROM pg_constraint
+                WHERE confrelid = c.oid AND conparentid = 0
+                  AND (confupdtype IN ('c', 'n', 'd') OR confdeltype IN ('c', 'n', 'd')))
+        )), '{}')
+        FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+        WHERE c.oid = ANY ($1)),
+    'agent_writes', ARRAY(
+        SELECT json_build_object(
+            'agent', pg_get_userbyid(r.agent),
+            'through', pg_get_userbyid(r.role),
+            'oid', c.oid::int8,
+            'table', json_build_object('schema', n.nspname, 'name', c.relname))
+        FROM reachable r, pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+        WHERE c.relkind IN ('r', 'p', 'v', 'f') AND c.relpersistence <> 't'
+          AND n.nspname NOT IN ('pg_catalog', 'information_schema')
+          AND (c.relowner = r.role
+               OR has_table_privilege(r.role, c.oid, 'DELETE, TRUNCATE')
+               OR has_any_column_privilege(r.role, c.oid, 'INSERT, UPDATE')))
+)::text
+FROM own

@@ -1,0 +1,13 @@
+SELECT json_build_object(
+    'plugin', plugin,
+    'in_this_database', database IS NOT DISTINCT FROM current_database(),
+    'two_phase', two_phase,
+    'temporary', temporary,
+    -- Through JSON, because only Postgres 17 and later have the second column.
+    'invalidated', wal_status IS NOT DISTINCT FROM 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL,
+    'active_pid', active_pid,
+    'confirmed', confirmed_flush_lsn,
+    'restart', restart_lsn
+)::text
+FROM pg_replication_slots s
+WHERE slot_name = $1

@@ -1,0 +1,201 @@
+//! What `log`, `findings` and the API can be asked for.
+
+use std::str::FromStr;
+
+use super::Group;
+use super::block::Summary;
+use super::terms::{self, Tag, term};
+use crate::evidence::attribution::Attribution;
+use crate::evidence::conceal::Concealer;
+use crate::evidence::record::{Class, Kind, Record, Severity};
+use crate::evidence::transaction::{Change, Transaction};
+use crate::evidence::verdict::Verdict;
+use crate::evidence::{Lsn, Time};
+
+/// Every part that is given must hold.
+#[derive(Default)]
+pub struct Filter {
+    /// A record of this kind must be in the group.
+    pub kind: Option<Kind>,
+    pub since: Option<Time>,
+    pub until: Option<Time>,
+    pub table: Option<String>,
+    pub key: Vec<KeyPart>,
+    pub action: Option<String>,
+    /// An `agent_id` or a `db_role`.
+    pub agent: Option<String>,
+    pub class: Option<AnyClass>,
+    pub plugin: Option<String>,
+    pub code: Option<String>,
+    pub min_severity: Option<Severity>,
+    pub verdict: Option<Verdict>,
+    pub commit_lsn: Option<Lsn>,
+}
+
+/// A transaction's class or a finding's: their words do not overlap.
+#[derive(Debug, Clone, Copy)]
+pub enum AnyClass {
+    Transaction(Attribution),
+    Finding(Class),
+}
+
+impl FromStr for AnyClass {
+    type Err = String;
+
+    fn from_str(word: &str) -> Result<Self, String> {
+        match (word.parse(), word.parse()) {
+            (Ok(class), _) => Ok(Self::Transaction(class)),
+            (_, Ok(class)) => Ok(Self::Finding(class)),
+            (Err(first), Err(_)) => Err(format!("{first}, violation, gap, note")),
+        }
+    }
+}
+
+/// `42` or `id=42`: a value that one of a row's key columns has.
+pub struct KeyPart {
+    /// Each way to read it: a column, if one is named, and the value as it would be stored.
+    readings: Vec<(Option<String>, String)>,
+}
+
+impl KeyPart {
+    /// A sensitive key is stored as its digest under one of the `concealers`.
+    pub fn new(typed: &str, concealers: &[Concealer]) -> Self {
+        let named = typed
+            .split_once('=')
+            .and_then(|(column, value)| Some((crate::evidence::name::column(column).ok()?, value)));
+        let mut readings = Vec::new();
+        for (column, value) in
+            [(None, typed)].into_iter().chain(named.map(|(column, value)| (Some(column), value)))
+        {
+            let stored = concealers
+                .iter()
+                .map(|concealer| concealer.digest(value.as_bytes()))
+                .chain([value.to_owned()]);
+            readings.extend(stored.map(|value| (column.clone(), value)));
+        }
+        Self { readings }
+    }
+
+    fn is_in(&self, change: Change<'_>) -> bool {
+        change.key_values().any(|(column, value)| {
+            let fits = |(wanted_column, wanted): &(Option<String>, String)| {
+                terms::searchable(&value) == Some(wanted)
+                    && wanted_column.as_ref().is_none_or(|wanted| wanted == column)
+            };
+            self.readings.iter().any(fits)
+        })
+    }
+}
+
+/// How a group stands to a filter.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fit {
+    No,
+    /// It fits but for the key, which may be among the changes that it does not show.
+    Maybe,
+    Yes,
+}
+
+impl Filter {
+    /// False only if no record in the block can fit.
+    pub(super) fn may_be_in(&self, block: &Summary<'_>) -> bool {
+        let holds = |term| terms::holds(block.terms, term);
+        let class = self.class.map(|class| match class {
+            AnyClass::Transaction(class) => class.as_str(),
+            AnyClass::Finding(class) => class.as_str(),
+        });
+        let violation =
+            (self.verdict == Some(Verdict::Violation)).then_some(Class::Violation.as_str());
+        let words = [
+            (Tag::Kind, self.kind.map(Kind::as_str)),
+            (Tag::Table, self.table.as_deref()),
+            (Tag::Action, self.action.as_deref()),
+            (Tag::Agent, self.agent.as_deref()),
+            (Tag::Class, class),
+            (Tag::Class, violation),
+            (Tag::Plugin, self.plugin.as_deref()),
+            (Tag::Code, self.code.as_deref()),
+        ];
+        let table = self.table.as_ref().map(|table| term(Tag::Table, table));
+        let has_key = |part: &KeyPart| {
+            let mut keys = part.readings.iter().map(|(_, value)| term(Tag::Key, value));
+            keys.any(|key| holds(table.map_or(key, |table| terms::key_in(table, key))))
+        };
+        self.since.is_none_or(|since| block.latest >= since.unix_micros())
+            && self.until.is_none_or(|until| block.earliest < until.unix_micros())
+            && words.into_iter().all(|(tag, word)| word.is_none_or(|word| holds(term(tag, word))))
+            && self.commit_lsn.is_none_or(|lsn| holds(term(Tag::CommitLsn, lsn.0.to_le_bytes())))
+            && (self.key.iter().all(has_key)
+                || holds(term(Tag::Keyless, self.table.as_deref().unwrap_or_default())))
+    }
+
+    pub(super) fn fit(&self, group: &Group) -> Fit {
+        let record = &group.first.record;
+        let tx = group.transaction();
+        let field_is = |column, wanted: &str| record.action_field(column) == Some(wanted);
+        let mut records = group.entries().map(|entry| &entry.record);
+        let fits = self.since.is_none_or(|since| record.time() >= since)
+            && self.until.is_none_or(|until| record.time() < until)
+            && self.action.as_ref().is_none_or(|id| field_is("action_id", id))
+            && self
+                .agent
+                .as_ref()
+                .is_none_or(|id| field_is("agent_id", id) || field_is("db_role", id))
+            && self.verdict.is_none_or(|verdict| group.verdict == Some(verdict))
+            && self.commit_lsn.is_none_or(|lsn| tx.is_some_and(|tx| tx.commit_lsn == lsn))
+            && !matches!(self.class, Some(AnyClass::Transaction(class)) if tx.is_none_or(|tx| tx.class != class))
+            && records.any(|record| self.picks(record));
+        match record {
+            _ if !fits => Fit::No,
+            Record::Transaction(tx) => self.fit_rows(tx),
+            Record::Gap(gap)
+                if self.table.as_ref().is_none_or(|table| gap.tables.contains(table)) =>
+            {
+                if self.key.is_empty() {
+                    Fit::Yes
+                } else if gap.to_lsn.is_none() {
+                    Fit::Maybe
+                } else {
+                    Fit::No
+                }
+            }
+            _ if self.table.is_none() && self.key.is_empty() => Fit::Yes,
+            _ => Fit::No,
+        }
+    }
+
+    /// Whether one record has the kind, class, plugin, code and severity asked for.
+    pub fn picks(&self, record: &Record) -> bool {
+        let concern = record.concern();
+        self.kind.is_none_or(|kind| record.kind() == kind)
+            && !matches!(self.class, Some(AnyClass::Finding(class)) if concern.is_none_or(|it| it.class != class))
+            && self
+                .plugin
+                .as_deref()
+                .is_none_or(|plugin| concern.is_some_and(|it| it.plugin == Some(plugin)))
+            && self.code.as_deref().is_none_or(|code| concern.is_some_and(|it| it.code == code))
+            && self.min_severity.is_none_or(|least| concern.is_some_and(|it| it.severity >= least))
+    }
+
+    /// Whether a change is to the table and row asked for.
+    pub fn picks_change(&self, change: Change<'_>) -> bool {
+        self.table.as_ref().is_none_or(|table| change.table.matches(table))
+            && self.key.iter().all(|part| part.is_in(change))
+    }
+
+    fn fit_rows(&self, tx: &Transaction) -> Fit {
+        let mut tables = tx
+            .tables
+            .iter()
+            .filter(|it| self.table.as_ref().is_none_or(|table| it.table.matches(table)));
+        if self.key.is_empty() {
+            if self.table.is_none() || tables.next().is_some() { Fit::Yes } else { Fit::No }
+        } else if tx.changes().any(|change| self.picks_change(change)) {
+            Fit::Yes
+        } else if tables.any(|activity| activity.hides_keys()) {
+            Fit::Maybe
+        } else {
+            Fit::No
+        }
+    }
+}

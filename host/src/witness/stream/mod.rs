@@ -1,0 +1,275 @@
+//! One connection's stream: reading it, and weaving looks at the catalogs into it.
+
+mod looks;
+mod messages;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::time::{sleep_until, timeout};
+
+use super::attach::Attached;
+use super::failure::Failure;
+use super::feedback::Feedback;
+use super::goal::Until;
+use super::ledger_audit::Audit;
+use super::looker::{Looker, Sighting};
+use super::session::Session;
+use super::vitals::Phase;
+use crate::evidence::Lsn;
+use crate::evidence::assemble::Assembler;
+use crate::postgres::replication::Incoming;
+use crate::postgres::{Database, Error};
+
+/// While behind, a batch is sent at this weight or this age, so that each commit does much.
+const BATCH_WEIGHT: usize = 1 << 20;
+const BATCH_AGE: Duration = Duration::from_millis(50);
+/// While behind, the reader pauses after a read shorter than this. The server sends each message
+/// on its own, and waking a reader for each costs it more than the decoding does.
+const SHORT_READ_BYTES: usize = 64 << 10;
+const PAUSE: Duration = Duration::from_micros(500);
+/// How long a stop waits on the server, for a last look and again for its goodbye.
+const CLOSING_PATIENCE: Duration = Duration::from_secs(2);
+
+pub struct Stream<'a> {
+    session: &'a mut Session,
+    database: Arc<Database>,
+    assembler: Assembler,
+    looker: Looker,
+    feedback: Feedback,
+    latest: Sighting,
+    /// The latest look has been compared, but what must wait for a transaction's end has not.
+    look_is_unapplied: bool,
+    /// Commits before this have had their wait for DDL to settle.
+    waited_to_settle: Lsn,
+    attached: Instant,
+    audit: Option<Audit>,
+    /// Shapes seen in the transaction in hand, which count once it commits.
+    new_shapes: Vec<(String, u64)>,
+    /// The server is sending what committed a while ago.
+    behind: bool,
+    committed_at: i64,
+    batch_weight: usize,
+    batch_due: Option<Instant>,
+    /// The goal is reached, and only the comparison of the ledger is left.
+    finishing: bool,
+    done: bool,
+}
+
+impl<'a> Stream<'a> {
+    /// `Ok` when the session's goal is reached.
+    pub async fn run(session: &'a mut Session, attached: Attached) -> Result<(), Failure> {
+        let Attached { database, mut incoming, outgoing, sighting } = attached;
+        let mut stream = Self {
+            assembler: Assembler::new(database.charset(), session.interest.running.assembly()?),
+            looker: Looker::start(
+                database.clone(),
+                session.interest.clone(),
+                session.plan.slot.clone(),
+            ),
+            feedback: Feedback::start(
+                outgoing,
+                session.wiring.stored.clone(),
+                database.sender_timeout(),
+            ),
+            session,
+            database,
+            latest: sighting,
+            look_is_unapplied: false,
+            waited_to_settle: Lsn(0),
+            attached: Instant::now(),
+            audit: None,
+            new_shapes: Vec::new(),
+            behind: false,
+            committed_at: 0,
+            batch_weight: 0,
+            batch_due: None,
+            finishing: false,
+            done: false,
+        };
+        let mut ended = stream.read(&mut incoming).await;
+        if let Err(Failure::Stopped) = ended {
+            ended = stream.last_look().await.and(Err(Failure::Stopped));
+        }
+        if let Err(Failure::Postgres(_)) = ended {
+            return stream.flush().await.and(ended);
+        }
+        stream.session.flush_and_wait().await?;
+        // The server has taken the last status, and freed the slot, once it hangs up.
+        let goodbye = async {
+            stream.feedback.close().await;
+            incoming.discard_to_end().await;
+        };
+        let _ = timeout(CLOSING_PATIENCE, goodbye).await;
+        ended
+    }
+
+    async fn read(&mut self, incoming: &mut Incoming) -> Result<(), Failure> {
+        self.compare_latest().await?;
+        self.announce().await?;
+        let stop = self.session.wiring.stop.clone();
+        let (mut heard, mut last_read) = (Instant::now(), usize::MAX);
+        loop {
+            self.drain(incoming).await?;
+            if self.done {
+                return Ok(());
+            }
+            if !self.behind || self.batch_due.is_some_and(|due| due <= Instant::now()) {
+                self.flush_records().await?;
+            }
+            if self.behind {
+                // The socket is always ready now, so the timers and the looker must be let in.
+                tokio::task::yield_now().await;
+                if last_read < SHORT_READ_BYTES {
+                    std::thread::sleep(PAUSE);
+                }
+            }
+            let silent_at = heard + self.silence_limit();
+            tokio::select! {
+                biased;
+                () = stop.cancelled() => return Err(Failure::Stopped),
+                sighting = self.looker.next() => self.take_sighting(sighting?).await?,
+                Ok(()) = self.session.wiring.configs.changed() => self.consider_config(),
+                read = incoming.fill() => (last_read, heard) = (read?, Instant::now()),
+                () = sleep_until(self.batch_due.unwrap_or(silent_at).into()) => {
+                    if self.batch_due.is_none() {
+                        self.session.silence_factor = self.session.silence_factor.saturating_mul(2).min(64);
+                        return Err(Error::Connection("the server has gone silent".into()).into());
+                    }
+                }
+            }
+        }
+    }
+
+    async fn drain(&mut self, incoming: &mut Incoming) -> Result<(), Failure> {
+        self.between_transactions().await?;
+        while !self.done {
+            match incoming.next() {
+                Ok(Some(received)) => self.receive(received).await?,
+                Ok(None) => break,
+                Err(error) => return Err(self.session.explain(&self.database, error).await),
+            }
+        }
+        Ok(())
+    }
+
+    /// Once the plugins have started and the start is stored.
+    async fn announce(&mut self) -> Result<(), Failure> {
+        self.session.flush_and_wait().await?;
+        self.session.has_streamed = true;
+        let condition = &mut self.session.wiring.vitals.lock().condition;
+        (condition.phase, condition.note) = (Phase::Streaming, None);
+        tracing::info!("{}: streaming from {}", self.session.id(), self.position());
+        Ok(())
+    }
+
+    /// A server that is busy decoding still answers within half its own timeout.
+    fn silence_limit(&self) -> Duration {
+        let limit = match self.database.sender_timeout() {
+            Duration::ZERO => Duration::from_secs(300),
+            timeout => timeout.max(Duration::from_secs(5)),
+        };
+        limit * self.session.silence_factor
+    }
+
+    fn position(&self) -> Lsn {
+        self.session.watch.progress.position.unwrap_or_default()
+    }
+
+    fn advance(&mut self, to: Lsn) {
+        if to > self.position() {
+            (self.session.watch.progress.position, self.session.watch.progress.halt) =
+                (Some(to), None);
+        }
+    }
+
+    /// A position alone waits for the next look, or a busy database would cost a commit for
+    /// every write to a table that is not watched.
+    async fn flush_records(&mut self) -> Result<(), Failure> {
+        if self.session.watch.records.is_empty() { Ok(()) } else { self.flush().await }
+    }
+
+    async fn flush(&mut self) -> Result<(), Failure> {
+        (self.batch_weight, self.batch_due) = (0, None);
+        self.session.flush().await
+    }
+
+    /// Notes that a record of this weight has gathered.
+    async fn gathered(&mut self, weight: usize) -> Result<(), Failure> {
+        self.batch_weight += weight;
+        self.batch_due.get_or_insert_with(|| Instant::now() + BATCH_AGE);
+        if self.batch_weight >= BATCH_WEIGHT { self.flush().await } else { Ok(()) }
+    }
+
+    fn has_reached_goal(&self) -> bool {
+        let position = self.position();
+        self.session.plan.transactions_left == Some(0)
+            || match self.session.plan.until {
+                None => false,
+                Some(Until::Now) => self.session.now.is_some_and(|now| position >= now.lsn),
+                // If the WAL goes on, a commit may lie exactly at the goal.
+                Some(Until::Lsn(goal)) => {
+                    position > goal || position == goal && self.latest.look.wal_before <= goal
+                }
+            }
+    }
+
+    async fn between_transactions(&mut self) -> Result<(), Failure> {
+        if self.assembler.in_progress().is_some() || self.done {
+            return Ok(());
+        }
+        if !self.finishing && self.has_reached_goal() {
+            self.finish().await?;
+        }
+        if self.look_is_unapplied {
+            self.apply_look().await?;
+        }
+        let position = self.position();
+        if let Some(audit) = self.audit.take_if(|audit| audit.end.lsn <= position) {
+            self.session.audit_ledger(&self.database, audit).await?;
+            self.done = self.finishing;
+            self.flush().await?;
+        }
+        if self.finishing {
+            let may_read_on = self.session.plan.transactions_left.is_none();
+            self.done |=
+                !(may_read_on && self.audit.is_some() && self.session.ledger_is_in_doubt());
+        }
+        let awaited = if self.finishing {
+            self.audit.as_ref().map(|audit| audit.end)
+        } else {
+            self.session.now
+        };
+        if !self.done
+            && awaited.is_some_and(|end| end.is_provisional())
+            && position >= self.latest.look.wal_before
+        {
+            self.looker.look_soon();
+        }
+        Ok(())
+    }
+
+    /// Takes the look that ends a bounded run.
+    async fn finish(&mut self) -> Result<(), Failure> {
+        self.look_afresh().await?;
+        (self.finishing, self.audit, self.session.watch.progress.halt) =
+            (true, Audit::of(&self.latest), None);
+        Ok(())
+    }
+
+    /// Spares the last transactions from staying pending, if the server answers soon.
+    async fn last_look(&mut self) -> Result<(), Failure> {
+        let began = Instant::now();
+        while self.session.watch.progress.first_commit_unchecked.is_some()
+            && self.latest.began < began
+        {
+            self.looker.look_now();
+            let Ok(Ok(sighting)) = timeout(CLOSING_PATIENCE, self.looker.next()).await else {
+                break;
+            };
+            self.take_sighting(sighting).await?;
+            self.session.watch.checkpoint();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,112 @@
+# shellcheck shell=bash
+# Finds the tools that ./dev needs, and installs the missing ones from conda-forge into $tools.
+
+# Postgres refuses to run as root, so root's tools must be where another user can read them.
+if [ "$(id -u)" -eq 0 ]; then
+    tools=${PGWITNESS_DEV_TOOLS:-/opt/pgwitness-dev}
+else
+    tools=${PGWITNESS_DEV_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/pgwitness-dev}
+fi
+wasm_target=wasm32-unknown-unknown
+
+have() {
+    command -v "$1" >/dev/null 2>&1
+}
+
+have cargo || {
+    echo "error: Rust is not installed, or not on the path; install it with rustup" >&2
+    exit 2
+}
+
+# The first that is installed, or else the one that cargo can build.
+conda_client() {
+    local client
+    for client in micromamba mamba conda rattler; do
+        have "$client" && break
+    done
+    echo "$client"
+}
+
+# conda_install FOLDER PACKAGE...
+conda_install() {
+    local prefix=$tools/$1 installer
+    shift
+    [ -e "$prefix/.complete" ] && return
+    echo "Installing $* from conda-forge into $prefix" >&2
+    umask 022
+    mkdir -p "$tools"
+    rm -rf "$prefix"
+    installer=$(conda_client)
+    if [ "$installer" = rattler ]; then
+        cargo_install rattler rattler-bin
+        rattler create --prefix "$prefix" --channel conda-forge "$@" >&2
+    else
+        "$installer" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
+    fi
+    touch "$prefix/.complete"
+}
+
+# cargo_install PROGRAM CRATE
+cargo_install() {
+    PATH=$PATH:$tools/cargo/bin
+    have "$1" && return
+    echo "Building $2 into $tools/cargo" >&2
+    cargo install --quiet --locked --debug --root "$tools/cargo" "$2"
+}
+
+# Sets PGWITNESS_POSTGRES_<VERSION> to the folder of that server's programs.
+need_postgres() {
+    local bin=/usr/lib/postgresql/$1/bin
+    if [ ! -x "$bin/initdb" ] || [ ! -x "$bin/pgbench" ]; then
+        conda_install "postgres-$1" "postgresql=$1"
+        bin=$tools/postgres-$1/bin
+    fi
+    export "PGWITNESS_POSTGRES_$1=$bin"
+}
+
+need_any_postgres() {
+    [ -n "${PGWITNESS_POSTGRES_BIN:-}" ] && return
+    local server
+    for server in "$(command -v postgres || true)" /usr/lib/postgresql/*/bin/postgres /usr/pgsql-*/bin/postgres; do
+        if [ -x "$server" ] && [ "$("$server" --version | sed 's/[^0-9]*\([0-9]*\).*/\1/')" -ge 15 ]; then
+            return
+        fi
+    done
+    conda_install postgres-18 postgresql=18
+    export PGWITNESS_POSTGRES_BIN=$tools/postgres-18/bin
+}
+
+need_wasm_target() {
+    [ -n "${PGWITNESS_GUEST_TOOLCHAIN:-}" ] && return
+    [ -d "$(rustc --print target-libdir --target "$wasm_target")" ] && return
+    # Where a conda client is at hand it comes first, as it leaves the user's own Rust untouched.
+    if [ ! -e "$tools/rust-wasm/.complete" ] && [ "$(conda_client)" = rattler ] && have rustup; then
+        echo "Installing the Rust target $wasm_target with rustup" >&2
+        RUSTUP_MAX_RETRIES=0 rustup target add "$wasm_target" 2>/dev/null && return
+        echo "rustup cannot fetch it" >&2
+    fi
+    # A second Rust, for guests only: conda-forge has no build of the target for 1.95.
+    conda_install rust-wasm rust=1.96.0 "rust-std-$wasm_target=1.96.0"
+    export PGWITNESS_GUEST_TOOLCHAIN=$tools/rust-wasm
+}
+
+guest_cargo() {
+    PATH=${PGWITNESS_GUEST_TOOLCHAIN:+$PGWITNESS_GUEST_TOOLCHAIN/bin:}$PATH cargo "$@"
+}
+
+need_component() {
+    cargo "${1#rust}" --version >/dev/null 2>&1 && return
+    echo "Installing $1 with rustup" >&2
+    rustup component add "$1"
+}
+
+# need_program PROGRAM PACKAGE CHECK
+need_program() {
+    sh -c "$3" >/dev/null 2>&1 && return
+    conda_install "$1" "$2"
+    PATH=$tools/$1/bin:$PATH
+}
+
+need_cargo_fuzz() {
+    cargo_install cargo-fuzz cargo-fuzz
+}
