@@ -7,10 +7,10 @@ use crate::config::period::Period;
 use crate::evidence::Time;
 use crate::evidence::conceal::Concealer;
 use crate::evidence::name::TableName;
-use crate::evidence::record::Severity;
+use crate::evidence::record::{PluginInForce, Severity};
 use crate::evidence::verdict::Verdict;
-use crate::store::Store;
 use crate::store::filter::{AnyClass, Filter, KeyPart};
+use crate::store::{Store, key};
 
 #[derive(Debug, Default, clap::Args)]
 #[command(next_help_heading = "Filters")]
@@ -100,8 +100,17 @@ impl Search {
                 .key
                 .iter()
                 .filter_map(|part| crate::evidence::name::column(part.split_once('=')?.0).ok());
-            let mut not_in_key = named
-                .filter(|column| layout.position(column).is_some() && !layout.key.contains(column));
+            // With `=` in it, a value for a key of text may be just that.
+            let is_text = |column: &String| {
+                layout
+                    .columns
+                    .iter()
+                    .any(|it| it.name == *column && ["text", "varchar"].contains(&&*it.type_name))
+            };
+            let mut not_in_key = named.filter(|column| {
+                !layout.key.contains(column)
+                    && (layout.position(column).is_some() || !layout.key.iter().any(is_text))
+            });
             if !self.key.is_empty() && layout.key.is_empty() {
                 bail!("{name} has no primary key to search by; leave out the key");
             } else if let Some(column) = not_in_key.next() {
@@ -110,6 +119,14 @@ impl Search {
                     layout.key.join(", ")
                 );
             }
+        }
+        let in_force: Option<Vec<PluginInForce>> = store.state(key::PLUGINS)?;
+        let names: Vec<_> = in_force.iter().flatten().map(|it| it.plugin.as_str()).collect();
+        if let Some(plugin) = self.plugin.as_deref().filter(|plugin| !names.contains(plugin)) {
+            tracing::warn!(
+                "no plugin named {plugin} is in force{}",
+                crate::text::suggestion(plugin, names)
+            );
         }
         let keyed = match config.filter(|_| !self.key.is_empty()).map(Config::assembly).transpose()
         {

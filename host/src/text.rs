@@ -61,9 +61,12 @@ pub fn shortened(text: &str, max_bytes: usize) -> Cow<'_, str> {
 
 /// A clause that offers the candidate nearest to a misspelt `name`, or nothing.
 pub fn suggestion<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    // Comparing takes the product of two lengths, in memory too. No `schema.table` is longer.
+    let is_short = |text: &str| text.chars().nth(127).is_none();
     let name = name.to_lowercase();
     candidates
         .into_iter()
+        .filter(|known| is_short(&name) && is_short(known))
         .map(|known| (strsim::normalized_damerau_levenshtein(&name, &known.to_lowercase()), known))
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .filter(|(similarity, _)| *similarity >= 0.4)
@@ -100,5 +103,12 @@ mod tests {
     fn a_cut_respects_characters_and_the_limit() {
         assert_eq!(shortened("日本語です", 10), "日本…");
         assert_eq!(shortened("short", 10), "short");
+    }
+
+    #[test]
+    fn only_what_could_be_a_name_gets_a_suggestion() {
+        assert_eq!(suggestion("Ordres", ["users", "orders"]), " (did you mean `orders`?)");
+        let long = "a".repeat(20_000);
+        assert_eq!(suggestion(&format!("{long}b"), [&*long]), "");
     }
 }

@@ -33,11 +33,6 @@ fn family<F: Metric + Clone + Default>(registry: &mut Registry, name: &str, help
     family
 }
 
-/// The library writes label values as they are.
-fn escaped(value: &str) -> String {
-    value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")
-}
-
 fn render(connectors: &[Handle]) -> anyhow::Result<String> {
     let registry = &mut Registry::with_prefix("pgwitness");
     let streaming: Gauges =
@@ -61,6 +56,8 @@ fn render(connectors: &[Handle]) -> anyhow::Result<String> {
         family(registry, "plugin_seconds", "Time spent in the plugin");
     let failures: Counters = family(registry, "plugin_failures", "Calls that failed");
     let suspended: Gauges = family(registry, "plugin_suspended", "1 while the plugin is suspended");
+    let unloaded: Gauges =
+        family(registry, "plugin_problems", "Plugins whose files do not load or start");
     let outbox: Gauges = family(registry, "outbox_depth", "Alerts waiting for the sink");
 
     for handle in connectors {
@@ -69,7 +66,7 @@ fn render(connectors: &[Handle]) -> anyhow::Result<String> {
             [("connector", &*handle.connector.id)]
                 .iter()
                 .chain(more)
-                .map(|(name, value)| (*name, escaped(value)))
+                .map(|(name, value)| (*name, (*value).to_owned()))
                 .collect()
         };
         for (family, value) in [
@@ -81,6 +78,7 @@ fn render(connectors: &[Handle]) -> anyhow::Result<String> {
             (&lag, vitals.lag_bytes()),
             (&retained, vitals.retained_wal_bytes),
             (&open_gaps, vitals.open_gaps as u64),
+            (&unloaded, vitals.condition.plugin_problems.len() as u64),
         ] {
             family.get_or_create(&with(&[])).set(value);
         }

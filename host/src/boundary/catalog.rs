@@ -96,6 +96,8 @@ pub struct CatalogTable {
     pub is_partition: bool,
     pub full_identity: bool,
     pub filenode: u32,
+    /// A rename changes its row type's row, which grants and maintenance leave alone.
+    pub row_type_xmin: u32,
     /// Each parent's oid, with the version of the link to it.
     pub parents: Vec<RowVersion>,
     pub member: Option<Member>,

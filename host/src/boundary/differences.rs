@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::Scope;
 use super::fingerprint::{Fingerprint, KnownTable};
 use super::gaps::{Suspicion, code};
+use crate::evidence::assemble::Relation;
 
 /// At most one suspicion for each code.
 pub fn between(old: &Fingerprint, new: &Fingerprint, scope: &Scope) -> Vec<Suspicion> {
@@ -79,13 +80,58 @@ pub fn between(old: &Fingerprint, new: &Fingerprint, scope: &Scope) -> Vec<Suspi
     {
         let now = new.tables.get(oid).filter(|now| now.watched);
         match (&table.root, now) {
-            (None, Some(now)) if now.name == table.name => {}
+            (None, Some(now))
+                if now.name == table.name && now.row_type_xmin == table.row_type_xmin => {}
+            (None, Some(now)) if now.name == table.name => {
+                found.about(
+                    code::TABLE_REPLACED,
+                    table,
+                    "was renamed and renamed back, or changed owner",
+                );
+            }
+            // Postgres stops SET UNLOGGED only on a table that is published by name.
+            (Some(_), Some(now)) if table.member.is_none() && now.filenode != table.filenode => {
+                found.about(
+                    code::PARTITIONS_CHANGED,
+                    table,
+                    "was rewritten while not published by name, and may have been unlogged",
+                );
+            }
             (None, _) => found.about(code::TABLE_REPLACED, table, "was dropped or renamed"),
             (Some(_), Some(now)) if now.parents == table.parents => {}
             (Some(_), _) => found.about(code::PARTITIONS_CHANGED, table, "was detached or dropped"),
         }
     }
     found.into_suspicions()
+}
+
+/// What a relation in the stream says happened between looks.
+pub fn in_stream(relation: &Relation, known: &Fingerprint) -> Option<Suspicion> {
+    let name = &relation.name;
+    match known.table(relation.oid) {
+        Some(table) if table.watched && table.root.is_none() && !name.is(&table.name) => {
+            Some(Suspicion {
+                code: code::TABLE_REPLACED,
+                tables: vec![table.name.clone()],
+                detail: format!("{} was written under the name {name}", table.name),
+            })
+        }
+        Some(_) => None,
+        None => {
+            let roots = known
+                .tables
+                .values()
+                .filter(|table| table.watched && table.partitioned && table.root.is_none());
+            let tables: Vec<_> = roots.map(|root| root.name.clone()).collect();
+            let detail =
+                format!("{name} was written, but no look saw it: it may have been a partition");
+            (!tables.is_empty()).then_some(Suspicion {
+                code: code::PARTITIONS_CHANGED,
+                tables,
+                detail,
+            })
+        }
+    }
 }
 
 /// How every row of a table may have changed with nothing in the stream.

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Scope;
-use super::catalog::{Catalog, CatalogTable, RowVersion};
+use super::catalog::{Catalog, CatalogTable, RowVersion, TableKind};
 use crate::evidence::Lsn;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -15,7 +15,7 @@ pub struct Fingerprint {
     pub publication: Option<RowVersion>,
     pub begin_action: Option<RowVersion>,
     pub begin_action_owner: Option<String>,
-    /// Every table that is watched or published, by oid.
+    /// Every table that a look describes, by oid.
     pub tables: BTreeMap<u32, KnownTable>,
     /// Tables that left the boundary at a look that the stream has not reached yet.
     pub former: BTreeMap<u32, FormerTable>,
@@ -26,7 +26,9 @@ pub struct KnownTable {
     pub name: String,
     pub watched: bool,
     pub root: Option<String>,
+    pub partitioned: bool,
     pub filenode: u32,
+    pub row_type_xmin: u32,
     pub member: Option<RowVersion>,
     pub parents: Vec<RowVersion>,
     pub key: Vec<String>,
@@ -72,6 +74,10 @@ impl KnownTable {
                 xmin: column.xmin,
                 default_oid: column.default_oid,
             };
+            columns
+                .values_mut()
+                .filter(|alias| alias.attnum == known.attnum)
+                .for_each(|alias| *alias = known);
             columns.insert(column.name.clone(), known);
         }
         for (name, column) in columns.iter().filter(|(name, _)| configured.contains(&name.as_str()))
@@ -82,7 +88,9 @@ impl KnownTable {
             watched: root.is_some() || scope.watches(&name),
             name,
             root,
+            partitioned: table.kind == TableKind::Partitioned,
             filenode: table.filenode,
+            row_type_xmin: table.row_type_xmin,
             member: table.member.as_ref().map(|member| member.version),
             parents: table.parents.clone(),
             key: table.key.clone(),
@@ -96,12 +104,7 @@ impl Fingerprint {
     /// Takes a fingerprint at a look that ended at `now`, carrying over what `before` knew.
     pub fn take(catalog: &Catalog, scope: &Scope, before: Option<&Self>, now: Lsn) -> Self {
         let watched = catalog.watched(scope);
-        let relevant = |table: &&CatalogTable| {
-            watched.contains_key(&table.oid)
-                || table.member.is_some()
-                || catalog.parents(table).next().is_some()
-        };
-        let tables: BTreeMap<_, _> = (catalog.tables.values().filter(relevant))
+        let mut tables: BTreeMap<_, _> = (catalog.tables.values())
             .map(|table| {
                 let root = watched.get(&table.oid).and_then(|watched| watched.root);
                 let earlier = before
@@ -109,6 +112,9 @@ impl Fingerprint {
                 (table.oid, KnownTable::of(table, root, earlier, scope))
             })
             .collect();
+        for table in catalog.tables.values() {
+            inherit_secrets(catalog, table, &mut tables);
+        }
         let mut former = before.map(|before| before.former.clone()).unwrap_or_default();
         for (oid, table) in before.iter().flat_map(|before| &before.tables) {
             if table.watched && !tables.get(oid).is_some_and(|now| now.watched) {
@@ -135,6 +141,22 @@ impl Fingerprint {
     pub fn table(&self, oid: u32) -> Option<&KnownTable> {
         self.former.get(&oid).map(|former| &former.table).or(self.tables.get(&oid))
     }
+}
+
+/// A column is sensitive if it is in any ancestor, watched or not, under the name it has now.
+fn inherit_secrets(catalog: &Catalog, table: &CatalogTable, known: &mut BTreeMap<u32, KnownTable>) {
+    let mut ancestors: Vec<_> = catalog.parents(table).collect();
+    let mut inherited = Vec::new();
+    while let Some(ancestor) = ancestors.pop() {
+        ancestors.extend(catalog.parents(ancestor));
+        for column in &ancestor.columns {
+            let configured =
+                known.get(&ancestor.oid).and_then(|it| it.sensitive.get(&column.attnum));
+            let own = || table.columns.iter().find(|own| own.name == column.name);
+            inherited.extend(configured.and_then(|name| Some((own()?.attnum, name.clone()))));
+        }
+    }
+    known.entry(table.oid).and_modify(|table| table.sensitive.extend(inherited));
 }
 
 /// A hash of the names and types that a Relation message carries. It is stored, so it must not change.

@@ -56,7 +56,8 @@ impl Gaps {
 
     /// Opens a gap after `from_lsn`, or prolongs an open one that already says as much.
     pub fn suspect(&mut self, suspicion: Suspicion, from_lsn: Lsn, out: &mut Vec<Record>) {
-        let Suspicion { code, tables, detail } = suspicion;
+        let Suspicion { code, mut tables, detail } = suspicion;
+        tables.sort();
         let says_as_much =
             |gap: &Gap| gap.code == code && gap.from_lsn <= from_lsn && names_all(gap, &tables);
         if let Some(tracked) = self.open_mut().find(|tracked| says_as_much(&tracked.gap)) {

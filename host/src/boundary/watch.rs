@@ -338,16 +338,10 @@ impl Watch {
         self.knowledge_changed = true;
     }
 
-    /// A table written under another name escapes its policies, and renaming it back leaves no
-    /// trace in the catalogs.
-    pub fn check_name(&mut self, relation: &Relation, commit_lsn: Lsn) {
-        let known = self.knowledge.fingerprint.as_ref().and_then(|known| known.table(relation.oid));
-        if let Some(known) =
-            known.filter(|k| k.watched && k.root.is_none() && !relation.name.is(&k.name))
-        {
-            let detail = format!("{} was written under the name {}", known.name, relation.name);
-            let suspicion =
-                Suspicion { code: code::TABLE_REPLACED, tables: vec![known.name.clone()], detail };
+    /// Opens a gap if the relation's changes would escape the policies of a watched table.
+    pub fn check_relation(&mut self, relation: &Relation, commit_lsn: Lsn) {
+        let known = self.knowledge.fingerprint.as_ref();
+        if let Some(suspicion) = known.and_then(|known| differences::in_stream(relation, known)) {
             self.suspect_from_stream(suspicion, commit_lsn);
         }
     }

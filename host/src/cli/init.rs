@@ -140,6 +140,10 @@ fn print_plan(plan: &Plan, args: &Args, out: &mut Out) -> Result<()> {
         out.line("")?;
         out.styled_line(DOUBTFUL, "-- Left to do, by a superuser, before the witness is ready:")?;
         print_steps(&plan.left, out)?;
+        out.styled_line(
+            DOUBTFUL,
+            "-- Those were not run. Have a superuser run them, or this command.",
+        )?;
     }
     Ok(())
 }

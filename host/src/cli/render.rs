@@ -58,7 +58,15 @@ pub fn transaction(out: &mut Out, tx: &Transaction, verdict: Verdict) -> Result<
     };
     out.put(DIM, format_args!("{}  {}  ", tx.committed_at.brief(), tx.commit_lsn))?;
     out.put(verdict_style(verdict), format_args!("{verdict:<12}"))?
-        .line(format_args!("  {}  {tables}", author(tx)))
+        .put(PLAIN, format_args!("  {}  {tables}", author(tx)))?;
+    out.styled_line(
+        DOUBTFUL,
+        if tx.flags.is_empty() {
+            String::new()
+        } else {
+            format!("  [{}]", first_few(&tx.flags, ", "))
+        },
+    )
 }
 
 /// The rest of a line on a finding.
@@ -70,7 +78,7 @@ pub fn finding(out: &mut Out, record: &Record) -> Result<()> {
 }
 
 pub fn gap(gap: &Gap) -> String {
-    let end = gap.to_lsn.map_or(" and still open".into(), |to| format!(" to {to}"));
+    let end = gap.to_lsn.map_or(" on".into(), |to| format!(" to {to}"));
     format!(
         "{} in {}, from {}{end}: {}",
         gap.code,
@@ -87,7 +95,16 @@ pub fn other(out: &mut Out, record: &Record) -> Result<()> {
         Record::Boundary(boundary) => {
             (BOLD, "boundary", format!("watching {}", first_few(boundary.watched(), ", ")))
         }
-        Record::Gap(it) => (DOUBTFUL, "gap", format!("{} {}", it.id, gap(it))),
+        Record::Gap(it) => (
+            DOUBTFUL,
+            "gap",
+            format!(
+                "{} {} {}",
+                it.id,
+                if it.to_lsn.is_some() { "closed:" } else { "opened:" },
+                gap(it)
+            ),
+        ),
         Record::Checkpoint(checkpoint) => {
             (DIM, "checkpoint", format!("complete through {}", checkpoint.complete_through))
         }
@@ -136,7 +153,7 @@ pub fn details<'a>(
     tx.changes().take(shown).try_for_each(|it| change(out, it))?;
     if tx.total > shown as u64 {
         let kept = if tx.total > tx.changes().len() as u64 {
-            format!(", of which {} kept", tx.changes().len() - shown)
+            format!(" (images are kept of {} in all)", tx.changes().len())
         } else {
             String::new()
         };

@@ -83,7 +83,7 @@ fn print(status: &Status, out: &mut Out) -> Result<()> {
     status
         .plugin_problems
         .iter()
-        .for_each(|(name, why)| row("", format!("{name} was not reloaded: {why}")));
+        .for_each(|(name, why)| row("", format!("{name} did not load: {why}")));
     for sink in &status.sinks {
         let failing = sink
             .last_error

@@ -56,7 +56,7 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     } else if let Some(fault) = &verified.fault {
         out.put(BAD, "failed")?.line(format_args!(": record {} {}", fault.n, fault.problem))?;
         out.line(
-            "The records before it hold. Compare the rest with a backup or an earlier export.",
+            "Compare it with a backup or an earlier export. Only an export made without filters can verify.",
         )?;
     } else {
         let (records, digests) =

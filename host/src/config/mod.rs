@@ -199,7 +199,7 @@ impl Config {
     pub fn dsn(&self) -> Result<String> {
         self.witness_dsn
             .resolve("witness_dsn")
-            .map_err(|error| anyhow!("{}: {error}", self.path.display()))
+            .map_err(|error| anyhow!("{}: {error}, or load the file that `init --apply` wrote: set -a; . .pgwitness/{}.env", self.path.display(), self.id))
     }
 }
 

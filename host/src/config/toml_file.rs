@@ -65,6 +65,12 @@ fn reworded(message: &str) -> String {
             format!("unknown key `{key}`{nearest}; the keys here are {}", known.join(", "))
         }
         Some(key) if message.starts_with("missing field") => format!("`{key}` is missing; add it"),
-        _ => message.to_owned(),
+        // Serde would quote the string, which may be a secret under the wrong key.
+        _ => match message.rsplit_once(", expected ") {
+            Some((found, wanted)) if found.contains("string \"") => {
+                format!("expected {wanted}, not a string")
+            }
+            _ => message.to_owned(),
+        },
     }
 }

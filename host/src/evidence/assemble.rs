@@ -148,6 +148,9 @@ impl Assembler {
         if names.len() != columns.len() {
             return Err(Inconsistent("a table has two columns of one name"));
         }
+        if relation.name.is_empty() {
+            return Err(Inconsistent("a table has no name"));
+        }
         let name = TableName { schema: text(relation.schema), name: text(relation.name) };
         Ok(Relation { oid: relation.oid, name, columns })
     }
@@ -291,4 +294,18 @@ fn action(ledger: &Table, row: &[Value<'_>]) -> Action {
         .zip(row)
         .map(|(column, value)| (column.name.clone(), field(value).map(bounded)))
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_without_a_name_is_refused() {
+        let options =
+            Options { max_images: 1, message_prefixes: vec![], concealer: Concealer::Plain };
+        let relation = pgoutput::Relation { oid: 1, schema: b"a.b", name: b"", columns: vec![] };
+        let refusal = Assembler::new(Charset::Utf8, options).describe(&relation).unwrap_err();
+        assert_eq!(refusal.0, "a table has no name");
+    }
 }

@@ -68,7 +68,7 @@ impl Builder {
         self.digest.add(table, op, seq, images);
 
         let index = self.activity_of(table, standing);
-        if op == Op::Truncate {
+        if op == Op::Truncate && self.tx.tables[index].counts.truncate == 0 {
             self.flag_about(flag::TRUNCATE, &table.name);
         }
         if self.tx.tables[index].table.id == table.id {

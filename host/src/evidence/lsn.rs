@@ -27,7 +27,9 @@ impl FromStr for Lsn {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let half = |digits| u32::from_str_radix(digits, 16).ok().map(u64::from);
+        let half = |digits: &str| {
+            u32::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+')).map(u64::from)
+        };
         text.split_once('/')
             .and_then(|(high, low)| Some(Self(half(high)? << 32 | half(low)?)))
             .ok_or_else(|| format!("`{text}` is not an LSN; one looks like 0/1DD2520"))
@@ -35,3 +37,16 @@ impl FromStr for Lsn {
 }
 
 super::serde_as_text!(Lsn);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_half_is_hex_digits_alone() {
+        assert_eq!("16/b374D848".parse(), Ok(Lsn(0x16_B374_D848)));
+        for text in ["+1/2", "1/+2", "1/", "1/100000000"] {
+            assert!(text.parse::<Lsn>().is_err(), "{text}");
+        }
+    }
+}

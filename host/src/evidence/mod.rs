@@ -17,6 +17,8 @@ pub mod name;
 pub mod packed;
 pub mod record;
 pub mod table;
+#[cfg(test)]
+mod tests;
 mod time;
 pub mod transaction;
 mod value;

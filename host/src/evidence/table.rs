@@ -57,6 +57,8 @@ impl Table {
         let column = |position: usize| &layout.columns[position].name;
         let mut sorted: Vec<usize> = (0..layout.columns.len()).collect();
         sorted.sort_by(|&a, &b| key_order(column(a), column(b)));
+        let mut key: Vec<_> = layout.key.iter().collect();
+        key.sort();
         Arc::new(Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             name_json: canonical::of(&name),
@@ -65,12 +67,18 @@ impl Table {
             sorted_key: sorted
                 .iter()
                 .copied()
-                .filter(|&i| layout.key.contains(column(i)))
+                .filter(|&i| key.binary_search(&column(i)).is_ok())
                 .collect(),
             sorted,
             name,
             layout,
         })
+    }
+
+    /// As [`Layout::position`], but quick however wide the table is.
+    pub(super) fn position(&self, column: &str) -> Option<usize> {
+        let order = |&i: &usize| key_order(&self.layout.columns[i].name, column);
+        self.sorted.binary_search_by(order).ok().map(|found| self.sorted[found])
     }
 
     /// The name that policies and lists use: a partition's root, or the table's own.

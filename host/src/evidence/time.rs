@@ -7,6 +7,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 const POSTGRES_EPOCH_MICROS: i64 = 946_684_800_000_000;
+/// `Timestamp::MAX` without its nanoseconds, which would not be written.
+const LAST: Timestamp = Timestamp::constant(253_402_207_200, 999_999_000);
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Time(Timestamp);
@@ -17,7 +19,7 @@ impl Time {
     }
 
     pub fn from_unix_micros(micros: i64) -> Self {
-        let nearest = if micros < 0 { Timestamp::MIN } else { Timestamp::MAX };
+        let nearest = if micros < 0 { Timestamp::MIN } else { LAST };
         Self(Timestamp::from_microsecond(micros).unwrap_or(nearest))
     }
 
@@ -63,3 +65,20 @@ impl FromStr for Time {
 }
 
 super::serde_as_text!(Time);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_out_of_range_becomes_the_nearest_that_reads_back() {
+        for (micros, text) in [
+            (i64::MAX, "9999-12-30T22:00:00.999999Z"),
+            (i64::MIN, "-009999-01-02T01:59:59.000000Z"),
+        ] {
+            let time = Time::from_postgres_micros(micros);
+            assert_eq!(time.to_string(), text);
+            assert_eq!(text.parse(), Ok(time));
+        }
+    }
+}

@@ -73,6 +73,9 @@ impl Channel {
             .map_err(|_| Error::Refused("TLS needs a valid host name".into()))?;
         let connector = tokio_rustls::TlsConnector::from(tls::client_config(dsn)?);
         let stream = connector.connect(name, stream).await.map_err(|error| match error.kind() {
+            io::ErrorKind::InvalidData if error.to_string().contains("UnsupportedCertVersion") => Error::Refused(
+                "the server's certificate is X.509 version 1; issue it again with a subjectAltName".into(),
+            ),
             io::ErrorKind::InvalidData => Error::Refused(format!(
                 "TLS failed: {error}; check the server's certificate, sslrootcert and the host name"
             )),

@@ -7,20 +7,26 @@ use std::collections::BTreeMap;
 pub type Parameters = BTreeMap<String, String>;
 
 pub fn parse(text: &str) -> Result<Parameters, &'static str> {
-    let text = text.trim();
+    // The end is left to each syntax: in pairs, a last space may be escaped.
+    let text = text.trim_start_matches(is_space);
     match text.strip_prefix("postgresql://").or(text.strip_prefix("postgres://")) {
-        Some(rest) => url(rest),
+        Some(rest) => url(rest.trim_end_matches(is_space)),
         None => key_values(text),
     }
+}
+
+/// As for libpq: any other space, such as a no-break one, is part of a value.
+fn is_space(c: char) -> bool {
+    c.is_ascii() && c.is_whitespace()
 }
 
 fn key_values(mut rest: &str) -> Result<Parameters, &'static str> {
     let mut parameters = Parameters::new();
     while !rest.is_empty() {
         let (key, after) = (rest.split_once('='))
-            .filter(|(key, _)| key.trim_end().chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
+            .map(|(key, after)| (key.trim_end_matches(is_space), after.trim_start_matches(is_space)))
+            .filter(|(key, _)| key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
             .ok_or("it is neither a postgresql:// URL nor key=value pairs, with single quotes around values that hold spaces")?;
-        let after = after.trim_start();
         let quoted = after.starts_with('\'');
         let mut chars = after[usize::from(quoted)..].chars();
         let mut value = String::new();
@@ -28,13 +34,13 @@ fn key_values(mut rest: &str) -> Result<Parameters, &'static str> {
             match chars.next() {
                 Some('\\') => value.extend(chars.next()),
                 Some('\'') if quoted => break,
-                Some(c) if quoted || !c.is_ascii_whitespace() => value.push(c),
+                Some(c) if quoted || !is_space(c) => value.push(c),
                 None if quoted => return Err("a single quote is not closed"),
                 _ => break,
             }
         }
-        parameters.insert(key.trim_end().to_owned(), value);
-        rest = chars.as_str().trim_start();
+        parameters.insert(key.to_owned(), value);
+        rest = chars.as_str().trim_start_matches(is_space);
     }
     Ok(parameters)
 }
@@ -107,6 +113,18 @@ mod tests {
             ["postgres://me:hunter/2@db/app", "postgres://me:hunter%2@db/app", "password=hunter 2"]
         {
             assert!(!parse(dsn).unwrap_err().contains("hunter"), "{dsn}");
+        }
+    }
+
+    #[test]
+    fn a_password_keeps_the_spaces_at_its_ends() {
+        for (dsn, password) in [
+            (r"password=\ a\ ", " a "),
+            ("password=\u{a0}a\u{3000}", "\u{a0}a\u{3000}"),
+            (" password = a\x0buser=me\r\n", "a"),
+            (" postgres://db?password=a\u{a0}\r\n", "a\u{a0}"),
+        ] {
+            assert_eq!(parse(dsn).unwrap()["password"], password, "{dsn}");
         }
     }
 }

@@ -8,6 +8,8 @@ mod error;
 mod handshake;
 mod passfile;
 pub mod replication;
+#[cfg(test)]
+mod tests;
 pub mod throwaway;
 mod tls;
 

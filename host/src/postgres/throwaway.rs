@@ -83,7 +83,8 @@ impl Throwaway {
         let cluster = Self { bin: bin.to_owned(), port: free_port()?, server: None, dir };
         cluster.own(cluster.dir())?;
         let password_file = cluster.write("password", password)?;
-        let output = unprivileged(&bin.join("initdb"))?
+        let output = cluster
+            .program("initdb")?
             .args([
                 "--username=postgres",
                 "--auth=scram-sha-256",
@@ -99,6 +100,11 @@ impl Throwaway {
             bail!("initdb failed: {}", String::from_utf8_lossy(&output.stderr));
         }
         Ok(cluster)
+    }
+
+    /// One of the server's programs, as the user that owns the cluster.
+    pub fn program(&self, name: &str) -> Result<Command> {
+        unprivileged(&self.bin.join(name))
     }
 
     pub fn dir(&self) -> &Path {
@@ -124,7 +130,7 @@ impl Throwaway {
     /// Starts the server on loopback, with `settings` as `name=value`, and waits until it is ready.
     pub fn start(&mut self, settings: &[&str]) -> Result<()> {
         let (data, log) = (self.dir().join("data"), self.dir().join("server.log"));
-        let mut command = unprivileged(&self.bin.join("postgres"))?;
+        let mut command = self.program("postgres")?;
         command.arg("-D").arg(&data).arg("-k").arg(self.dir()).args([
             "-h",
             "127.0.0.1",

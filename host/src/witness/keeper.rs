@@ -230,7 +230,7 @@ impl Keeper {
             let outcome =
                 if running { "its old version keeps running" } else { "it is not running" };
             tracing::error!(
-                "{}: plugin {name} was not reloaded, and {outcome}: {problem}",
+                "{}: plugin {name} did not load, and {outcome}: {problem}",
                 self.config.id
             );
         }

@@ -139,6 +139,9 @@ impl Session {
             Failure::Postgres(error) if patient && (self.has_streamed || error.is_transient()) => {
                 Ok(Some(error.to_string()))
             }
+            Failure::Postgres(error) if error.code().is_some() => {
+                Err(anyhow!("{error}. `pgwitness check` lists what the database lacks"))
+            }
             Failure::Postgres(error) => Err(error.into()),
             Failure::SlotBusy(pid) => {
                 let holder = pid.map_or(String::new(), |pid| format!(" by server process {pid}"));

@@ -51,7 +51,7 @@ pub fn watched_tables(&Subject { scope, catalog, setup, .. }: &Subject<'_>) -> L
         if table.kind == TableKind::Partitioned || has_children {
             remarks.note(format!(
                 "{name} has partitions or children: run `pgwitness init --apply` after adding one, and know that \
-                 one created, used and dropped between two looks leaves no trace"
+                 one created, used and dropped between two looks leaves no trace in the catalogs"
             ));
         }
     }

@@ -1,6 +1,7 @@
 //! Pieces of JSON read without copying.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -35,6 +36,12 @@ impl<'de: 'a, 'a> Deserialize<'de> for Str<'a> {
 /// An object's entries in the order written.
 #[derive(Debug)]
 pub struct Entries<'a, V>(pub Vec<(Cow<'a, str>, V)>);
+
+impl<V> Entries<'_, V> {
+    pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.0.iter().map(|(name, _)| &**name)
+    }
+}
 
 impl<V> Default for Entries<'_, V> {
     fn default() -> Self {
@@ -78,6 +85,28 @@ pub fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, String> {
             format!("{} (at column {column})", crate::text::shortened(cause, 300))
         }
     })
+}
+
+/// Refuses a name that comes twice. A hash over canonical JSON covers only the last, so reading
+/// both would let in what the chain does not vouch for.
+pub fn check_distinct<'a>(
+    field: &str,
+    names: impl Iterator<Item = &'a str> + Clone,
+) -> Result<(), String> {
+    if names.clone().is_sorted_by(|a, b| a < b) {
+        return Ok(());
+    }
+    let mut seen = HashSet::new();
+    match names.into_iter().find(|name| !seen.insert(*name)) {
+        Some(name) => Err(format!("`{field}` names `{name}` twice")),
+        None => Ok(()),
+    }
+}
+
+/// Refuses a number that canonical JSON, whose numbers are doubles, would round.
+pub fn check_exact(field: &str, number: u64) -> Result<(), String> {
+    const MAX: u64 = (1 << 53) - 1;
+    if number > MAX { Err(format!("`{field}` is above the limit of {MAX}")) } else { Ok(()) }
 }
 
 /// Whether arrays and objects nest deeper than `limit`.

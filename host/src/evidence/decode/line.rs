@@ -117,7 +117,7 @@ pub fn read_row<'a>(
     for (index, (name, raw)) in image.0.iter().enumerate() {
         // The host writes columns in sorted order, so the guess nearly always holds.
         let guess = table.sorted.get(index).copied().filter(|&i| columns[i].name == *name);
-        let position = guess.or_else(|| table.layout.position(name)).ok_or_else(|| {
+        let position = guess.or_else(|| table.position(name)).ok_or_else(|| {
             let nearest = text::suggestion(name, columns.iter().map(|column| &*column.name));
             format!("{} has no column `{name}`{nearest}", table.name)
         })?;

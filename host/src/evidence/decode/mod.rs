@@ -3,6 +3,9 @@
 pub mod json;
 mod line;
 mod recorded;
+mod tables;
+#[cfg(test)]
+mod tests;
 mod typed;
 
 use std::collections::{BTreeMap, HashMap};
@@ -14,9 +17,10 @@ use serde_json::value::RawValue;
 
 use self::json::Str;
 use self::line::TransactionLine;
+use self::tables::{Tables, named, qualified};
 use super::attribution::Attribution;
 use super::boundary::Boundary;
-use super::record::{FORMAT_VERSION, Gap, Kind, Record};
+use super::record::{Event, FORMAT_VERSION, Finding, Gap, Kind, Record};
 use super::table::{Layout, Table};
 use super::transaction::Transaction;
 use super::{Lsn, Time};
@@ -29,7 +33,8 @@ const MAX_REMEMBERED_BYTES: usize = 4 << 20;
 #[derive(Default)]
 pub struct Decoder {
     boundary: Arc<Boundary>,
-    layouts: HashMap<Box<str>, Arc<[Arc<Table>]>, xxhash_rust::xxh3::Xxh3DefaultBuilder>,
+    boundary_tables: typed::Prepared,
+    layouts: HashMap<Box<str>, Tables, xxhash_rust::xxh3::Xxh3DefaultBuilder>,
     remembered_bytes: usize,
     last_lsn: Lsn,
     last_time: Time,
@@ -72,10 +77,12 @@ impl Decoder {
             Kind::Transaction => return self.transaction(&json::parse(line)?),
             Kind::Boundary => {
                 self.boundary = Arc::new(boundary(line)?);
+                self.boundary_tables = typed::Prepared::new();
                 Record::Boundary(self.boundary.clone())
             }
             Kind::Gap => {
                 let mut gap: Box<Gap> = json::parse(line)?;
+                json::check_exact("id", gap.id)?;
                 self.gaps += 1;
                 gap.id = heading.id.map_or(self.gaps, |_| gap.id);
                 gap.from_lsn = heading.from_lsn.map_or(self.last_lsn, |_| gap.from_lsn);
@@ -83,8 +90,19 @@ impl Decoder {
             }
             Kind::Checkpoint => Record::Checkpoint(json::parse(line)?),
             Kind::Halt => Record::Halt(json::parse(line)?),
-            Kind::Event => Record::Event(json::parse(line)?),
-            Kind::Finding => Record::Finding(json::parse(line)?),
+            Kind::Event => {
+                let event: Box<Event> = json::parse(line)?;
+                event
+                    .pruned
+                    .iter()
+                    .try_for_each(|pruned| json::check_exact("through", pruned.through))?;
+                Record::Event(event)
+            }
+            Kind::Finding => {
+                let finding: Box<Finding> = json::parse(line)?;
+                finding.changes.iter().try_for_each(|&seq| json::check_exact("changes", seq))?;
+                Record::Finding(finding)
+            }
             Kind::Plugins => Record::Plugins(json::parse(line)?),
         })
     }
@@ -95,8 +113,9 @@ impl Decoder {
         let mut tx: Transaction = match (&line.counts, &declared) {
             (Some(counts), Some(declared)) => recorded::read(line, counts, declared)?,
             (counts, declared) => {
-                let declared = declared.as_deref().unwrap_or_default();
-                let tables = typed::tables(line, declared, &self.boundary)?;
+                let declared = declared.clone().unwrap_or_default();
+                let tables =
+                    typed::tables(line, &declared, &self.boundary, &mut self.boundary_tables)?;
                 match counts {
                     Some(counts) => recorded::read(line, counts, &tables)?,
                     None => typed::build(line, &tables, &self.boundary)?,
@@ -114,14 +133,14 @@ impl Decoder {
         Ok(Record::Transaction(Arc::new(tx)))
     }
 
-    fn declared_tables(&mut self, raw: &RawValue) -> Result<Arc<[Arc<Table>]>, String> {
+    fn declared_tables(&mut self, raw: &RawValue) -> Result<Tables, String> {
         if let Some(tables) = self.layouts.get(raw.get()) {
             return Ok(tables.clone());
         }
         let layouts = json::parse::<BTreeMap<String, Layout>>(raw.get())
             .map_err(|cause| format!("`tables`: {cause}"))?;
-        let named = layouts.into_iter().map(|(name, layout)| typed::named(&name, layout));
-        let tables: Arc<[_]> = named.map(Table::new).collect();
+        let tables = layouts.into_iter().map(|(name, layout)| named(&name, layout).map(Table::new));
+        let tables = Tables::new(tables.collect::<Result<_, _>>()?)?;
         self.remembered_bytes += raw.get().len();
         if self.remembered_bytes > MAX_REMEMBERED_BYTES {
             self.layouts.clear();
@@ -145,16 +164,16 @@ fn check_version(version: Option<u64>) -> Result<(), String> {
 fn boundary(line: &str) -> Result<Boundary, String> {
     let mut boundary: Boundary = json::parse(line)?;
     for table in boundary.watched_tables.iter_mut().flatten().chain(&mut boundary.writable_tables) {
-        *table = typed::qualified(table);
+        *table = qualified(table);
     }
     for column in &mut boundary.sensitive_columns {
         if column.matches('.').count() == 1 {
             column.insert_str(0, "public.");
         }
     }
-    let tables = std::mem::take(&mut boundary.tables).into_iter();
-    boundary.tables = tables
-        .map(|(name, layout)| (typed::qualified(&name), typed::named(&name, layout)))
-        .collect();
+    for (name, layout) in std::mem::take(&mut boundary.tables) {
+        typed::check_width(layout.columns.len().max(layout.key.len()))?;
+        boundary.tables.insert(qualified(&name), named(&name, layout)?);
+    }
     Ok(boundary)
 }

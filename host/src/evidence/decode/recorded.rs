@@ -1,25 +1,24 @@
 //! Reads a transaction that states its own counts, as the host's do.
 
-use std::sync::Arc;
-
-use super::json::Entries;
+use super::json::{Entries, check_distinct};
 use super::line::{TransactionLine, read_row};
+use super::tables::Tables;
 use crate::evidence::builder::{Images, MAX_IMAGE_BYTES};
+use crate::evidence::canonical::key_order;
 use crate::evidence::conceal::parse_sha256;
 use crate::evidence::packed::Appended;
-use crate::evidence::table::Table;
 use crate::evidence::transaction::{Activity, Counts, LogicalMessage, Op, Transaction};
 
 pub fn read(
     line: &TransactionLine<'_>,
     counts: &Entries<'_, Counts>,
-    tables: &[Arc<Table>],
+    tables: &Tables,
 ) -> Result<Transaction, String> {
     let mut tx = Transaction { flags: line.flags.clone(), ..Transaction::default() };
     tx.tables.reserve_exact(counts.0.len());
-    for (index, (name, counts)) in counts.0.iter().enumerate() {
-        // Both lists are sorted as the host writes them.
-        let table = tables.iter().cycle().skip(index).take(tables.len()).find(|t| t.name == *name);
+    check_distinct("counts", counts.names())?;
+    for (name, counts) in &counts.0 {
+        let table = tables.get(name);
         let table = table.ok_or_else(|| format!("`counts` names {name}, but `tables` does not"))?;
         tx.tables.push(Activity::new(table.clone(), *counts));
         tx.total = tx.total.saturating_add(counts.total());
@@ -27,6 +26,7 @@ pub fn read(
     if line.total.is_some_and(|total| total != tx.total) {
         return Err(format!("`total` is not the sum of `counts`, which is {}", tx.total));
     }
+    tx.sort();
     read_changes(line, &mut tx)?;
     match &line.changed_columns {
         Some(changed_columns) => read_changed_columns(changed_columns, &mut tx)?,
@@ -36,7 +36,6 @@ pub fn read(
         let (prefix, after_seq) = (message.prefix.clone(), message.after_seq);
         tx.messages.push(LogicalMessage { prefix, content: message.content()?, after_seq });
     }
-    tx.sort();
     tx.digest = match &line.changes_digest {
         Some(digest) => parse_sha256(&digest.0)?,
         None => tx.recomputed_digest().unwrap_or_default(),
@@ -45,8 +44,8 @@ pub fn read(
 }
 
 fn activity_of(tx: &Transaction, table: &str) -> Result<usize, String> {
-    let found = tx.tables.iter().position(|activity| activity.table.name == table);
-    found.ok_or_else(|| format!("`counts` has no entry for {table}"))
+    let found = tx.tables.binary_search_by(|activity| key_order(&activity.table.name, table));
+    found.map_err(|_| format!("`counts` has no entry for {table}"))
 }
 
 fn read_changes<'a>(line: &TransactionLine<'a>, tx: &mut Transaction) -> Result<(), String> {
@@ -92,12 +91,14 @@ fn read_changed_columns(
     changed_columns: &Entries<'_, Entries<'_, u64>>,
     tx: &mut Transaction,
 ) -> Result<(), String> {
+    check_distinct("changed_columns", changed_columns.names())?;
     for (table, columns) in &changed_columns.0 {
+        check_distinct("changed_columns", columns.names())?;
         let index = activity_of(tx, table)?;
         let activity = &mut tx.tables[index];
         activity.changed_columns.resize(activity.table.layout.columns.len(), 0);
         for (column, count) in &columns.0 {
-            let position = activity.table.layout.position(column).ok_or_else(|| {
+            let position = activity.table.position(column).ok_or_else(|| {
                 format!("`changed_columns` names `{column}`, which {table} does not have")
             })?;
             activity.changed_columns[position] = *count;

@@ -1,12 +1,13 @@
 //! Derives the evidence of a transaction typed by hand, as a live run would.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
 use super::json;
 use super::line::{Image, TransactionLine, read_row};
+use super::tables::{Tables, named, qualified};
 use crate::evidence::Value;
 use crate::evidence::boundary::Boundary;
 use crate::evidence::builder::{Builder, DEFAULT_MAX_IMAGES, Images, Standing};
@@ -17,39 +18,36 @@ use crate::evidence::transaction::{Op, Transaction, flag};
 /// The most that `repeat` may expand one line to.
 const MAX_CHANGES: u64 = 1_000_000;
 const MAX_EXPANDED_BYTES: u64 = 256 << 20;
+/// The most tables, and the most flags, in one line: each change may search both.
+const MAX_LISTED: usize = 1000;
 /// Postgres's own limit.
-pub const MAX_COLUMNS: usize = 1600;
+const MAX_COLUMNS: usize = 1600;
 
-/// A table's name as records write it. No schema means `public`.
-pub fn qualified(name: &str) -> String {
-    if name.contains('.') { name.to_owned() } else { format!("public.{name}") }
-}
-
-/// Fills in the names that a typed `tables` entry may leave out.
-pub fn named(name: &str, mut layout: Layout) -> Layout {
-    if layout.schema.is_empty() || layout.name.is_empty() {
-        let (schema, name) = name.split_once('.').unwrap_or(("public", name));
-        (layout.schema, layout.name) = (schema.to_owned(), name.to_owned());
-    }
-    layout.root = layout.root.as_deref().map(qualified);
-    layout
-}
+/// The boundary's tables that lines have used, so that a short line need not prepare a wide one.
+pub type Prepared = HashMap<String, Arc<Table>>;
 
 /// The layouts of the tables that the line changes: those declared, the rest inferred.
 pub fn tables(
     line: &TransactionLine<'_>,
-    declared: &[Arc<Table>],
+    declared: &Tables,
     boundary: &Boundary,
-) -> Result<Vec<Arc<Table>>, String> {
-    let mut layouts = BTreeMap::new();
-    let counted = line.counts.iter().flat_map(|counts| &counts.0).map(|(name, _)| name);
-    for name in counted.chain(line.changes.iter().map(|change| &change.table.0)) {
-        layouts.entry(qualified(name)).or_insert_with_key(|name| {
-            let in_line = declared.iter().find(|table| table.name == *name).map(|t| &t.layout);
-            let layout = in_line.or(boundary.tables.get(name)).cloned().unwrap_or_default();
-            let infer = layout.columns.is_empty();
-            (named(name, layout), infer)
-        });
+    prepared: &mut Prepared,
+) -> Result<Tables, String> {
+    let counted = line.counts.iter().flat_map(|counts| counts.names());
+    let changed = line.changes.iter().map(|change| &*change.table.0);
+    let (mut tables, mut layouts) = (Vec::new(), BTreeMap::new());
+    for name in counted.chain(changed).map(qualified).collect::<BTreeSet<_>>() {
+        match (declared.get(&name).map(|table| &table.layout), boundary.tables.get(&name)) {
+            (None, Some(layout)) if !layout.columns.is_empty() => {
+                let table = prepared.entry(name).or_insert_with(|| finish(layout.clone(), false));
+                tables.push(table.clone());
+            }
+            (in_line, in_boundary) => {
+                let layout = named(&name, in_line.or(in_boundary).cloned().unwrap_or_default())?;
+                let infer = layout.columns.is_empty();
+                layouts.insert(name, (layout, infer));
+            }
+        }
     }
     for change in &line.changes {
         let Some((layout, true)) = layouts.get_mut(&qualified(&change.table.0)) else { continue };
@@ -61,16 +59,26 @@ pub fn tables(
             layout.key = key.0.iter().map(|(column, _)| column.to_string()).collect();
         }
     }
-    let finish = |(mut layout, inferred): (Layout, bool)| {
-        if inferred && layout.key.is_empty() && layout.position("id").is_some() {
-            layout.key.push("id".into());
-        }
-        for column in layout.columns.iter_mut().filter(|column| column.type_name.is_empty()) {
-            column.type_name = "text".into();
-        }
-        Table::new(layout)
-    };
-    Ok(layouts.into_values().map(finish).collect())
+    tables.extend(layouts.into_values().map(|(layout, inferred)| finish(layout, inferred)));
+    Tables::new(tables)
+}
+
+fn finish(mut layout: Layout, inferred: bool) -> Arc<Table> {
+    if inferred && layout.key.is_empty() && layout.position("id").is_some() {
+        layout.key.push("id".into());
+    }
+    for column in layout.columns.iter_mut().filter(|column| column.type_name.is_empty()) {
+        column.type_name = "text".into();
+    }
+    Table::new(layout)
+}
+
+/// Only a transaction's own layouts may be wider: renaming a column in one adds to them.
+pub fn check_width(columns: usize) -> Result<(), String> {
+    if columns > MAX_COLUMNS {
+        return Err(format!("a table has at most {MAX_COLUMNS} columns"));
+    }
+    Ok(())
 }
 
 fn infer_column(layout: &mut Layout, name: &str, raw: &RawValue) -> Result<(), String> {
@@ -89,25 +97,21 @@ fn infer_column(layout: &mut Layout, name: &str, raw: &RawValue) -> Result<(), S
     if known.is_empty() || (known == "int8" && type_name == "numeric") {
         type_name.clone_into(known);
     }
-    if position < MAX_COLUMNS {
-        Ok(())
-    } else {
-        Err(format!("a table has at most {MAX_COLUMNS} columns"))
-    }
+    check_width(layout.columns.len())
 }
 
 pub fn build(
     line: &TransactionLine<'_>,
-    tables: &[Arc<Table>],
+    tables: &Tables,
     boundary: &Boundary,
 ) -> Result<Transaction, String> {
-    check_expansion(line)?;
+    check_expansion(line, tables)?;
     let mut builder = Builder::new(DEFAULT_MAX_IMAGES);
     let (mut old, mut new) = (Vec::new(), Vec::new());
     for (index, change) in line.changes.iter().enumerate() {
         let in_change = |cause| format!("change {}: {cause}", index + 1);
         let (op, name) = (change.op().map_err(in_change)?, qualified(&change.table.0));
-        let table = tables.iter().find(|table| table.name == name);
+        let table = tables.get(&name);
         let table = table.ok_or_else(|| in_change(format!("`{name}` is not a table name")))?;
         let watched = boundary.watches(&name) || boundary.watches(table.policy_name());
         if !watched && !line.flags.iter().any(|set| flag::is_about(set, flag::UNWATCHED, &name)) {
@@ -116,12 +120,14 @@ pub fn build(
                  transaction the flag `unwatched:{name}`"
             )));
         }
+        let sensitive: BTreeSet<_> = (boundary.sensitive_columns.iter())
+            .filter_map(|full_name| full_name.strip_prefix(table.policy_name())?.strip_prefix('.'))
+            .collect();
         for (image, row) in [(&change.old, &mut old), (&change.new, &mut new)] {
             let Some(image) = image else { continue };
             read_row(table, image, row).map_err(in_change)?;
             for (value, column) in row.iter_mut().zip(&table.layout.columns) {
-                let full_name = format!("{}.{}", table.policy_name(), column.name);
-                if !watched || boundary.sensitive_columns.contains(&full_name) {
+                if !watched || sensitive.contains(&*column.name) {
                     *value = Concealer::Plain.conceal(std::mem::replace(value, Value::Absent));
                 }
             }
@@ -147,14 +153,23 @@ pub fn build(
     Ok(builder.finish())
 }
 
-fn check_expansion(line: &TransactionLine<'_>) -> Result<(), String> {
+fn check_expansion(line: &TransactionLine<'_>, tables: &Tables) -> Result<(), String> {
+    if tables.count().max(line.flags.len()) > MAX_LISTED {
+        return Err(format!(
+            "a typed transaction may have {MAX_LISTED} tables and {MAX_LISTED} flags"
+        ));
+    }
     let (mut changes, mut bytes) = (0_u64, 0_u64);
     for change in &line.changes {
         let cells = [&change.old, &change.new].into_iter().flatten().flat_map(|image| &image.0);
         let size: usize = cells.map(|(name, raw)| name.len() + raw.get().len()).sum();
+        // A column that the images leave out takes time too.
+        let table = tables.get(&qualified(&change.table.0));
+        let size =
+            size + table.map_or(0, |table| table.name.len() + 4 * table.layout.columns.len());
         let repeat = change.repeat.unwrap_or(1);
         changes = changes.saturating_add(repeat);
-        bytes = bytes.saturating_add(repeat.saturating_mul((size + change.table.0.len()) as u64));
+        bytes = bytes.saturating_add(repeat.saturating_mul(size as u64));
     }
     if changes > MAX_CHANGES || bytes > MAX_EXPANDED_BYTES {
         return Err(format!(

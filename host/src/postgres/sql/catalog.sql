@@ -63,6 +63,7 @@ SELECT json_build_object(
             'is_partition', c.relispartition,
             'full_identity', c.relreplident = 'f',
             'filenode', c.relfilenode::int8,
+            'row_type_xmin', coalesce((SELECT t.xmin::text::int8 FROM pg_type t WHERE t.oid = c.reltype), 0),
             'parents', ARRAY(
                 SELECT json_build_array(inhparent::int8, i.xmin::text::int8)
                 FROM pg_inherits i WHERE inhrelid = c.oid ORDER BY inhseqno),

@@ -152,7 +152,7 @@ impl Stream<'_> {
             self.new_shapes.push((name, shape));
         }
         let gathered = watch.records.len();
-        watch.check_name(&relation, commit_lsn);
+        watch.check_relation(&relation, commit_lsn);
         let (treatment, opened_gap) = (watch.treatment(&relation), watch.records.len() > gathered);
         self.assembler.prepare(relation, treatment);
         if opened_gap { self.flush().await } else { Ok(()) }

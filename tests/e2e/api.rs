@@ -1,0 +1,176 @@
+//! The HTTP interface.
+
+use crate::prelude::*;
+
+const TOKEN: &str = "a-token-of-enough-length";
+
+struct Api {
+    base: String,
+    host: Running,
+}
+
+impl Api {
+    fn start(world: &mut World) -> Self {
+        world.set_env("PGWITNESS_API_TOKEN", TOKEN);
+        let mut host = world.spawn("run --listen 127.0.0.1:0");
+        host.wait_for("streaming from");
+        Self {
+            base: host
+                .output()
+                .split("listening on ")
+                .nth(1)
+                .unwrap()
+                .lines()
+                .next()
+                .unwrap()
+                .to_owned(),
+            host,
+        }
+    }
+
+    fn send(&self, method: &str, path: &str, token: &str, body: &str) -> (u16, String) {
+        let agent: ureq::Agent =
+            ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
+        let request =
+            ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.base));
+        let mut response = agent
+            .run(request.header("authorization", format!("Bearer {token}")).body(body).unwrap())
+            .unwrap();
+        (response.status().as_u16(), response.body_mut().read_to_string().unwrap())
+    }
+
+    #[track_caller]
+    fn get(&self, path: &str) -> Value {
+        let (status, body) = self.send("GET", path, TOKEN, "");
+        assert_eq!(status, 200, "{path}: {body}");
+        serde_json::from_str(&body).unwrap_or(body.into())
+    }
+
+    /// Every item, two at a time.
+    fn all(&self, list: &str) -> Vec<Value> {
+        let (mut items, mut after) = (Vec::new(), json!(0));
+        while !after.is_null() {
+            let page = self.get(&format!("/v1/connectors/shop/{list}limit=2&after={after}"));
+            items.extend(page["items"].as_array().unwrap().iter().cloned());
+            after = page["next"].clone();
+        }
+        items
+    }
+}
+
+#[test]
+fn every_documented_route_answers_and_all_but_health_need_the_token() {
+    let mut world = World::shop(NEWEST);
+    assert_says(&world.fails(2, "run --listen 127.0.0.1:0"), &["PGWITNESS_API_TOKEN"]);
+    let api = Api::start(&mut world);
+    let (document, password) =
+        (api.get("/openapi.json"), world.env["SHOP_WITNESS_DSN"].split([':', '@']).nth(2).unwrap());
+    let paths = document["paths"].as_object().unwrap();
+    assert_eq!(paths.len(), 9);
+    for path in paths.keys().map(|path| path.replace("{id}", "shop")) {
+        let body = api.get(&path).to_string();
+        assert!(!body.contains(password) && !body.contains(TOKEN), "{path}");
+        assert_eq!(
+            api.send("GET", &path, "wrong", "").0,
+            if path == "/healthz" { 200 } else { 401 },
+            "{path}"
+        );
+    }
+    let fields = |object: &Value| object.as_object().unwrap().keys().cloned().collect::<Vec<_>>();
+    assert_eq!(
+        fields(&api.get("/v1/connectors")["items"][0]),
+        fields(&document["components"]["schemas"]["Status"]["properties"])
+    );
+    assert_eq!(api.send("PATCH", "/v1/connectors/shop", "wrong", "{}").0, 401);
+    assert_eq!(api.send("GET", "/v1/connectors/other", TOKEN, "").0, 404);
+
+    world.server.stop(Signal::SIGQUIT);
+    until("it is not ready", || api.send("GET", "/readyz", TOKEN, "").0 == 503);
+    api.host.stop();
+}
+
+#[test]
+fn lists_are_paged_and_metrics_count() {
+    let mut world = World::shop(NEWEST);
+    world.install("unruly", "");
+    world.configure(&format!(
+        "{}\n[[sinks]]\nkind = 'file'\nname = 'a \"b\"'\npath = 'connectors'",
+        SHOP.config
+    ));
+    let api = Api::start(&mut world);
+    for id in 0..5 {
+        world.db.run(&format!(
+            "INSERT INTO orders SELECT {id} * 3 + g, NULL, 'count' FROM generate_series(0, 2) g"
+        ));
+    }
+    world.db.run("INSERT INTO orders VALUES (99, NULL, 'panic'); ALTER PUBLICATION deedglass_pub ADD TABLE elsewhere");
+    world.settle();
+
+    assert_eq!(api.all("transactions?"), world.transactions());
+    assert_eq!(api.all("findings?"), world.json("findings"));
+    assert_eq!(api.all("transactions?table=orders&key=4&").len(), 1);
+    assert_eq!(each(&api.all("gaps?"), "code"), ["publication_changed"]);
+    for bad in ["limit=0", "verdict=fine", "colour=red"] {
+        assert_eq!(
+            api.send("GET", &format!("/v1/connectors/shop/findings?{bad}"), TOKEN, "").0,
+            400,
+            "{bad}"
+        );
+    }
+    assert_says(
+        api.get("/metrics").as_str().unwrap(),
+        &[
+            r#"pgwitness_transactions_total{connector="shop"} 6"#,
+            r#"pgwitness_gaps_total{connector="shop"} 1"#,
+            r#"pgwitness_findings_total{connector="shop",plugin="unruly",class="note"} 17"#,
+            r#"pgwitness_plugin_failures_total{connector="shop",plugin="unruly"} 1"#,
+            r#"pgwitness_outbox_depth{connector="shop",sink="a \"b\""} 20"#,
+            "pgwitness_lag_bytes{",
+            "pgwitness_retained_wal_bytes{",
+            "pgwitness_plugin_seconds_total{",
+        ],
+    );
+    api.host.stop();
+}
+
+#[test]
+fn patch_changes_the_lists_in_the_file_and_nothing_else() {
+    let mut world = World::shop(NEWEST);
+    world.configure("# Who may write.\nwritable_tables = ['orders'] # agents\n\n[witness]\nwatched_tables = ['orders', 'refunds']\n");
+    let (api, before) = (Api::start(&mut world), world.read("connectors/shop.toml"));
+    let patch = |body: &str| api.send("PATCH", "/v1/connectors/shop", TOKEN, body).0;
+    for (body, status) in [
+        (r#"{"witness_dsn": "host=127.0.0.1"}"#, 400),
+        (r#"{"sinks": []}"#, 400),
+        ("[null, null, null]", 400),
+        (r#"{"watched_tables": ["refunds"]}"#, 422),
+        (r#"{"watched_tables": ["orders", "absent"]}"#, 422),
+        (r#"{"sensitive_columns": ["orders.absent"]}"#, 422),
+        (r#"{"writable_tables": ["orders\"]\nslot = 'x'"]}"#, 422),
+        (&" ".repeat(300 << 10), 413),
+    ] {
+        assert_eq!(patch(body), status, "{body:.60}");
+    }
+    assert_eq!(world.read("connectors/shop.toml"), before);
+
+    assert_eq!(
+        patch(
+            r#"{"writable_tables": ["orders", "refunds"], "sensitive_columns": ["orders.note"]}"#
+        ),
+        200
+    );
+    assert_says(
+        &world.read("connectors/shop.toml"),
+        &[
+            "# Who may write.\nwritable_tables = ['orders', \"refunds\"] # agents",
+            "${SHOP_WITNESS_DSN}",
+        ],
+    );
+    until("it is in force", || {
+        api.get("/v1/connectors/shop")["sensitive_columns"] == json!(["public.orders.note"])
+    });
+    world.db.run("INSERT INTO orders VALUES (1, NULL, 'SECRET')");
+    world.settle();
+    api.host.stop();
+    assert!(world.last_transaction()["changes"][0]["new"]["note"]["d"].is_string());
+}

@@ -1,0 +1,43 @@
+//! End-to-end tests: the built binary, real Postgres servers and real components.
+
+/// Makes a test of each function for each supported version of Postgres.
+macro_rules! on_every_version {
+    ($($test:ident),+ $(,)?) => {
+        on_every_version!(@module pg15 15 $($test)+);
+        on_every_version!(@module pg16 16 $($test)+);
+        on_every_version!(@module pg17 17 $($test)+);
+        on_every_version!(@module pg18 18 $($test)+);
+    };
+    (@module $module:ident $version:literal $($test:ident)+) => {
+        mod $module {
+            $(#[test] fn $test() { super::$test($version) })+
+        }
+    };
+}
+
+mod alerts;
+mod api;
+mod authoring;
+mod boundary;
+mod chain;
+mod chaos;
+mod check;
+mod compatibility;
+mod connections;
+mod crashes;
+mod demo;
+mod evidence;
+mod init;
+mod input;
+mod reload;
+mod replay;
+mod sandbox;
+mod search;
+#[path = "../support/mod.rs"]
+mod support;
+
+mod prelude {
+    pub use crate::support::folder::Ran;
+    pub use crate::support::world::{NEWEST, SHOP, begin_action};
+    pub use crate::support::*;
+}

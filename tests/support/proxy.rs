@@ -1,0 +1,79 @@
+//! A loopback relay to a test's own Postgres that can fail as networks do.
+
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+
+/// Bytes to find in what the server sends, and as many to put in their place.
+type Corruption = Arc<Mutex<Option<(Vec<u8>, Vec<u8>)>>>;
+
+struct Link {
+    sockets: [TcpStream; 2],
+    silent: Arc<AtomicBool>,
+}
+
+pub struct Proxy {
+    pub port: u16,
+    links: Arc<Mutex<Vec<Link>>>,
+    corruption: Corruption,
+}
+
+impl Proxy {
+    pub fn to(server_port: u16) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let proxy = Self {
+            port: listener.local_addr().unwrap().port(),
+            links: Arc::default(),
+            corruption: Arc::default(),
+        };
+        let (links, corruption) = (proxy.links.clone(), proxy.corruption.clone());
+        std::thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                let Ok(server) = TcpStream::connect(("127.0.0.1", server_port)) else { continue };
+                let link = Link { sockets: [client, server], silent: Arc::default() };
+                for (from, corruption) in [(0, Corruption::default()), (1, corruption.clone())] {
+                    let [from, to] =
+                        [from, 1 - from].map(|side| link.sockets[side].try_clone().unwrap());
+                    let silent = link.silent.clone();
+                    std::thread::spawn(move || relay(from, to, &silent, &corruption));
+                }
+                links.lock().unwrap().push(link);
+            }
+        });
+        proxy
+    }
+
+    pub fn cut(&self) {
+        for socket in self.links.lock().unwrap().drain(..).flat_map(|link| link.sockets) {
+            let _ = socket.shutdown(Shutdown::Both);
+        }
+    }
+
+    /// The open connections carry nothing more, and neither end is told. New ones work.
+    pub fn go_silent(&self) {
+        self.links.lock().unwrap().iter().for_each(|link| link.silent.store(true, SeqCst));
+    }
+
+    pub fn corrupt(&self, replacement: Option<(&[u8], &[u8])>) {
+        *self.corruption.lock().unwrap() =
+            replacement.map(|(from, to)| (from.to_vec(), to.to_vec()));
+    }
+}
+
+fn relay(mut from: TcpStream, mut to: TcpStream, silent: &AtomicBool, corruption: &Corruption) {
+    let mut buffer = vec![0; 64 << 10];
+    while let Ok(read @ 1..) = from.read(&mut buffer) {
+        if let Some((wanted, instead)) = &*corruption.lock().unwrap()
+            && let Some(at) = memchr::memmem::find(&buffer[..read], wanted)
+        {
+            buffer[at..at + instead.len()].copy_from_slice(instead);
+        }
+        if !silent.load(SeqCst) && to.write_all(&buffer[..read]).is_err() {
+            break;
+        }
+    }
+    if !silent.load(SeqCst) {
+        let _ = to.shutdown(Shutdown::Both);
+    }
+}
