@@ -20,7 +20,9 @@ pub const BUNDLED: [&str; 8] = [
 ];
 
 pub fn source(plugin: &str) -> PathBuf {
-    repository().join(if plugin == "unruly" { "tests/guests" } else { "plugins" }).join(plugin)
+    repository()
+        .join(if ["reader", "unruly"].contains(&plugin) { "tests/guests" } else { "plugins" })
+        .join(plugin)
 }
 
 pub fn component(plugin: &str) -> PathBuf {

@@ -1,0 +1,78 @@
+//! The benchmarks behind docs/performance.md.
+
+mod backlog;
+mod debezium;
+mod measure;
+mod responsiveness;
+#[path = "../support/mod.rs"]
+#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
+mod support;
+mod workloads;
+
+use clap::{Parser, ValueEnum};
+
+#[derive(Parser)]
+#[command(name = "./dev bench", bin_name = "./dev bench")]
+pub struct Options {
+    /// [default: all]
+    benchmarks: Vec<Benchmark>,
+    /// How often each reader reads each backlog
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    runs: u32,
+    /// Add Debezium's embedded engine as a peer on the pgbench backlog. Needs Java 17 and pip
+    #[arg(long)]
+    debezium: bool,
+    /// Passed by cargo
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Benchmark {
+    /// 100,000 pgbench transactions; also their replay, and the cost of one more plugin
+    Pgbench,
+    /// One update of 1,000,000 rows
+    Update,
+    /// Commit to durable finding, at 1,000 transactions a second
+    Latency,
+    /// Start with ten cached plugins, and an idle host
+    Idle,
+    /// Rows of 200 columns
+    Wide,
+    /// Values of 256 KiB
+    Toast,
+    /// 500 watched tables
+    Tables,
+    /// Finding one row among ten million changes
+    Search,
+    /// 1,000,000 pgbench transactions
+    Pgbench10,
+    /// One update of 10,000,000 rows
+    Update10,
+}
+
+fn main() {
+    measure::serve_as_wrapper();
+    let options = Options::parse();
+    let chosen = if options.benchmarks.is_empty() {
+        Benchmark::value_variants()
+    } else {
+        &options.benchmarks
+    };
+    for benchmark in chosen {
+        let help = benchmark.to_possible_value().and_then(|value| value.get_help().cloned());
+        println!("\n## {}\n", help.unwrap_or_default());
+        match benchmark {
+            Benchmark::Pgbench => workloads::pgbench(&options),
+            Benchmark::Update => workloads::update(&options),
+            Benchmark::Latency => responsiveness::latency(),
+            Benchmark::Idle => responsiveness::start_and_idle(),
+            Benchmark::Wide => workloads::wide_rows(&options),
+            Benchmark::Toast => workloads::large_values(&options),
+            Benchmark::Tables => workloads::many_tables(&options),
+            Benchmark::Search => workloads::search(&options),
+            Benchmark::Pgbench10 => workloads::pgbench_tenfold(&options),
+            Benchmark::Update10 => workloads::update_tenfold(&options),
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! The backlogs, and what is measured on each besides reading it.
+
+use std::fs::File;
+
+use crate::Options;
+use crate::backlog::{Backlog, Reader, WITH_PEERS, quiet_world, watch};
+use crate::measure::{Usage, percentile};
+use crate::support::folder::Ran;
+use crate::support::{World, guests};
+
+const ROWS_PER_SCALE: u32 = 100_000;
+
+pub fn pgbench_world(accounts: u32) -> World {
+    let mut world = quiet_world();
+    Ran::of(world.postgres_tool("pgbench").args([
+        "--initialize",
+        "--quiet",
+        &format!("--scale={}", accounts / ROWS_PER_SCALE),
+    ]))
+    .exits(0);
+    watch(
+        &mut world,
+        &["accounts", "branches", "tellers", "history"].map(|name| format!("pgbench_{name}")),
+        "aid",
+    );
+    world
+}
+
+fn pgbench_backlog(transactions: u32) -> Backlog {
+    Backlog::fill(pgbench_world(1_000_000), |world| {
+        let mut pgbench = world.postgres_tool("pgbench");
+        pgbench.env("PGOPTIONS", "-c synchronous_commit=off").args([
+            "-n",
+            "-Mprepared",
+            "-c4",
+            "-j2",
+            "--random-seed=1",
+        ]);
+        Ran::of(pgbench.arg(format!("-t{}", transactions / 4))).exits(0);
+    })
+}
+
+fn update_backlog(rows: u32) -> Backlog {
+    Backlog::fill(pgbench_world(rows), |world| {
+        drop(world.db.run("UPDATE pgbench_accounts SET abalance = abalance + 1"))
+    })
+}
+
+/// Runs `statement` in a transaction of its own for each `i` below `count`.
+fn repeat(world: &World, count: u32, statement: &str) {
+    world.db.run("SET synchronous_commit = off");
+    world.db.run(&format!(
+        "DO $$ BEGIN FOR i IN 0..{count} - 1 LOOP {statement}; COMMIT; END LOOP; END $$"
+    ));
+    world.db.run("RESET synchronous_commit");
+}
+
+fn median_usage(world: &World, arguments: &str, runs: u32) -> Usage {
+    Usage::median(&(0..runs).map(|_| Usage::of(&world.command(arguments))).collect::<Vec<_>>())
+}
+
+fn export(world: &World, filter: &str) {
+    let file = File::create(world.path("export.jsonl")).unwrap();
+    assert!(
+        world.command(&format!("log --json {filter}")).stdout(file).status().unwrap().success()
+    );
+}
+
+/// The median, over the runs, of the mean nanoseconds for a transaction of the export.
+fn reader_plugin_nanos(world: &World, runs: u32) -> f64 {
+    let bench = |_| {
+        let ran = Ran::of(
+            world
+                .command("plugin bench --json")
+                .arg(guests::component("reader"))
+                .arg("export.jsonl"),
+        )
+        .exits(0);
+        let report: serde_json::Value = serde_json::from_str(&ran.stdout).unwrap();
+        assert_eq!(report["findings"], 0);
+        report["nanoseconds"]["mean"].as_f64().unwrap()
+    };
+    percentile((0..runs).map(bench).collect(), 50)
+}
+
+pub fn pgbench(options: &Options) {
+    let backlog = pgbench_backlog(100_000);
+    let readers: Vec<_> =
+        WITH_PEERS.iter().copied().chain(options.debezium.then_some(Reader::Debezium)).collect();
+    let (live, world) = (backlog.compare(&readers, options.runs), &backlog.world);
+
+    export(world, "");
+    assert!(world.ok("replay export.jsonl").contains("100000 transactions: 100000 clean"));
+    let replay = median_usage(world, "replay export.jsonl --fail-on gap", options.runs);
+    println!("{:22}{replay}   {:.1} × as fast as the live run", "replay", live.wall / replay.wall);
+    println!(
+        "one more plugin: {:.2} µs for a pgbench transaction",
+        reader_plugin_nanos(world, options.runs) / 1000.0
+    );
+
+    world.db.run("SELECT pg_replication_slot_advance('pgwitness_shop', pg_current_wal_lsn())");
+    world.catch_up();
+    let since = world.db.value("SELECT to_json(clock_timestamp()) #>> '{}'");
+    repeat(
+        world,
+        200,
+        "UPDATE pgbench_accounts SET abalance = abalance + 1 WHERE aid BETWEEN i * 1000 + 1 AND i * 1000 + 1000",
+    );
+    world.catch_up();
+    export(world, &format!("--since {since}"));
+    println!(
+        "one more plugin: {:.3} µs a change, in transactions of 1,000",
+        reader_plugin_nanos(world, options.runs) / 1e6
+    );
+}
+
+pub fn pgbench_tenfold(options: &Options) {
+    pgbench_backlog(1_000_000).compare(&[Reader::Witness], options.runs);
+}
+
+pub fn update(options: &Options) {
+    update_backlog(1_000_000).compare(WITH_PEERS, options.runs);
+}
+
+pub fn update_tenfold(options: &Options) {
+    update_backlog(10_000_000).compare(&[Reader::Witness], options.runs);
+}
+
+/// A backlog of `count` transactions over tables that all have the key `id`.
+fn custom(schema: &str, tables: &[String], count: u32, statement: &str) -> Backlog {
+    let mut world = quiet_world();
+    world.db.run(schema);
+    watch(&mut world, tables, "id");
+    Backlog::fill(world, |world| repeat(world, count, statement))
+}
+
+pub fn wide_rows(options: &Options) {
+    let columns: String =
+        (1..200).map(|n| format!(", c{n} text DEFAULT 'value of column {n}'")).collect();
+    let schema = format!(
+        "CREATE TABLE wide (id int PRIMARY KEY{columns}); INSERT INTO wide SELECT generate_series(0, 19999)"
+    );
+    custom(&schema, &["wide".into()], 20_000, "UPDATE wide SET c1 = i WHERE id = i")
+        .compare(WITH_PEERS, options.runs);
+}
+
+pub fn large_values(options: &Options) {
+    let schema = "CREATE TABLE documents (id int PRIMARY KEY, body text STORAGE EXTERNAL);
+                  CREATE TABLE noise AS SELECT string_agg(md5(g::text), '') AS body FROM generate_series(1, 262144) g;
+                  CREATE TABLE bodies AS SELECT g AS id, substr(body, g * 262144 + 1, 262144) AS body FROM noise, generate_series(0, 31) g";
+    let insert = "INSERT INTO documents SELECT i, body FROM bodies WHERE id = i % 32";
+    custom(schema, &["documents".into()], 2000, insert).compare(WITH_PEERS, options.runs);
+}
+
+pub fn many_tables(options: &Options) {
+    let tables: Vec<_> = (0..500).map(|n| format!("t{n}")).collect();
+    let schema: String = tables
+        .iter()
+        .map(|name| format!("CREATE TABLE {name} (id int PRIMARY KEY, status text, note text);"))
+        .collect();
+    let insert = "EXECUTE format('INSERT INTO t%s VALUES (%s, ''new'', NULL)', i % 500, i)";
+    custom(&schema, &tables, 100_000, insert).compare(WITH_PEERS, options.runs);
+}
+
+pub fn search(options: &Options) {
+    let mut world = quiet_world();
+    world.db.run("CREATE TABLE orders (id int PRIMARY KEY, status text)");
+    watch(&mut world, &["orders".into()], "id");
+    repeat(
+        &world,
+        10_000,
+        "INSERT INTO orders SELECT g, 'new' FROM generate_series(i * 1000, i * 1000 + 999) g",
+    );
+    world.db.run("UPDATE orders SET status = 'paid' WHERE id = 42");
+    world.catch_up();
+    let question = "log --table orders --key 42";
+    assert_eq!(world.json(question).len(), 2);
+    println!("{question}: {}", median_usage(&world, question, options.runs));
+}
