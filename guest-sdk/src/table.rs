@@ -23,7 +23,8 @@ impl Table {
 
     /// Whether this is `table` or one of its partitions.
     pub fn belongs_to(&self, table: &TableName) -> bool {
-        self.name == table.as_str() || self.root.as_deref() == Some(table.as_str())
+        same(&self.name, table.as_str())
+            || self.root.as_ref().is_some_and(|root| same(root, table.as_str()))
     }
 
     /// The primary key's columns; empty when there is none.
@@ -38,7 +39,7 @@ impl Table {
 
     #[inline]
     pub(crate) fn position(&self, column: &str) -> Result<usize> {
-        let found = self.columns.iter().position(|candidate| candidate.name == column);
+        let found = self.columns.iter().position(|candidate| same(&candidate.name, column));
         found.ok_or_else(|| self.no_such_column(column))
     }
 
@@ -67,4 +68,17 @@ impl Column {
     pub fn type_name(&self) -> &str {
         &self.type_name
     }
+}
+
+/// `==`, eight bytes at a time: Wasm's own comparison goes byte by byte.
+#[inline]
+fn same(a: &str, b: &str) -> bool {
+    let ((a_words, a_rest), (b_words, b_rest)) =
+        (a.as_bytes().as_chunks(), b.as_bytes().as_chunks());
+    a.len() == b.len()
+        && a_words
+            .iter()
+            .zip(b_words)
+            .all(|(a, b)| u64::from_ne_bytes(*a) == u64::from_ne_bytes(*b))
+        && a_rest.iter().zip(b_rest).all(|(a, b)| a == b)
 }

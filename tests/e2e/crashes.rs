@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use crate::prelude::*;
 use crate::support::folder::BINARY;
 use crate::support::proxy::Proxy;
+use crate::support::receiver::{Answer, Receiver};
 
 fn stored_ids(world: &World) -> Vec<u64> {
     world
@@ -131,6 +132,14 @@ fn a_connector_that_halts_leaves_the_others_running() {
         "connectors/Back Office.toml",
         "witness_dsn = '${SHOP_WITNESS_DSN}'\n[witness]\nwatched_tables = ['orders']",
     );
+    // Its halt must be delivered however long the receiver takes to come back.
+    let mut answers = vec![Answer::Refuse("503 Unavailable\r\nretry-after: 6")].into_iter();
+    let receiver = Receiver::start(move || answers.next().unwrap_or(Answer::Accept));
+    let config = world.read("connectors/Back Office.toml");
+    world.write(
+        "connectors/Back Office.toml",
+        format!("{config}\n{}", crate::alerts::webhook(&receiver)),
+    );
     world.ok("run --until-lsn now");
     world.db.run("SELECT pg_drop_replication_slot('pgwitness_back_office')");
     let mut host = world.spawn("run");
@@ -139,6 +148,10 @@ fn a_connector_that_halts_leaves_the_others_running() {
     world.settle();
 
     assert_eq!(each(&world.json("status"), "state"), ["halted", "streaming"]);
+    assert_eq!(
+        eventually("the halt is delivered", || receiver.accepted().pop())["code"],
+        "slot_missing"
+    );
     assert_says(&world.fails(2, "log"), &["several connectors"]);
     host.signal(Signal::SIGTERM);
     host.exits(3);

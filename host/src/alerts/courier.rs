@@ -11,6 +11,9 @@ use super::{Alert, Sink, Undelivered};
 use crate::store::{Location, Store};
 
 const FIRST_DELAY: Duration = Duration::from_millis(100);
+/// Deliveries are noted in the store this often, so as not to get in the keeper's way. A crash
+/// repeats those not yet noted.
+const NOTING_PERIOD: Duration = Duration::from_millis(250);
 const LONGEST_DELAY: Duration = Duration::from_secs(60);
 
 /// Dropping it ends the thread after the delivery in hand.
@@ -27,6 +30,9 @@ struct Route {
     store: Store,
     woken: flume::Receiver<()>,
     deadline: Arc<OnceLock<Instant>>,
+    delivered_through: u64,
+    /// When the deliveries so far are to be noted.
+    note_at: Option<Instant>,
 }
 
 impl Courier {
@@ -41,6 +47,8 @@ impl Courier {
             store,
             woken,
             deadline: deadline.clone(),
+            delivered_through: 0,
+            note_at: None,
         };
         std::thread::Builder::new().name("sink".into()).spawn(move || {
             route.run();
@@ -75,7 +83,7 @@ impl Route {
             // Read first, so that nothing stored before the end was announced is left behind.
             let ending = self.deadline.get().is_some();
             let goes_on = match self.deliver_next() {
-                Ok(false) => !ending && self.woken.recv().is_ok(),
+                Ok(false) => !ending && self.wait_for_alerts(),
                 Ok(true) => {
                     delays = None;
                     self.rest()
@@ -88,6 +96,7 @@ impl Route {
                             self.name
                         );
                     }
+                    self.note_deliveries();
                     // If the store cannot even take this, the keeper is saying so.
                     let _ = self.store.mark_failed(&self.name, &cause);
                     let delay = delays
@@ -97,6 +106,9 @@ impl Route {
                     self.wait(Instant::now() + delay.max(retry_after.unwrap_or_default()))
                 }
             };
+            if !goes_on || self.note_at.is_some_and(|due| due <= Instant::now()) {
+                self.note_deliveries();
+            }
             if !goes_on {
                 return;
             }
@@ -106,14 +118,35 @@ impl Route {
     /// Returns whether there was anything to deliver.
     fn deliver_next(&mut self) -> Result<bool, Undelivered> {
         let in_words = |error: anyhow::Error| format!("the outbox cannot be used: {error:#}");
-        let pending =
-            self.store.pending_alerts(&self.name, self.sink.capacity()).map_err(in_words)?;
+        let pending = self
+            .store
+            .pending_alerts(&self.name, self.delivered_through, self.sink.capacity())
+            .map_err(in_words)?;
         let alerts = pending.into_iter().map(|pending| Alert::read(&self.connector, pending));
         let alerts: Vec<_> = alerts.collect::<Result<_>>().map_err(in_words)?;
         let Some(last) = alerts.last() else { return Ok(false) };
         self.sink.deliver(&alerts)?;
-        self.store.mark_delivered(&self.name, last.head_n).map_err(in_words)?;
+        self.delivered_through = last.head_n;
+        self.note_at.get_or_insert_with(|| Instant::now() + NOTING_PERIOD);
+        if !self.sink.rest().is_zero() {
+            self.note_deliveries();
+        }
         Ok(true)
+    }
+
+    fn note_deliveries(&mut self) {
+        if self.note_at.is_some() {
+            let noted = self.store.mark_delivered(&self.name, self.delivered_through);
+            self.note_at = noted.err().map(|_| Instant::now() + NOTING_PERIOD);
+        }
+    }
+
+    /// Returns false if the thread should end.
+    fn wait_for_alerts(&self) -> bool {
+        match self.note_at {
+            Some(due) => self.woken.recv_deadline(due) != Err(RecvTimeoutError::Disconnected),
+            None => self.woken.recv().is_ok(),
+        }
     }
 
     /// A host that is ending cuts the rest short, for one last message.

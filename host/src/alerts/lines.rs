@@ -32,9 +32,10 @@ impl Sink for File {
             file.write_all(
                 (if last == [b'\n'] { "" } else { "\n" }.to_owned() + &lines(alerts)).as_bytes(),
             )?;
-            anyhow::Ok(if metadata.is_file() {
-                file.sync_data()?
-            })
+            if metadata.is_file() {
+                file.sync_data()?;
+            }
+            anyhow::Ok(())
         };
         Ok(append().map_err(|error| format!("{error:#}"))?)
     }

@@ -98,11 +98,12 @@ impl Sinks {
     pub fn wake(&self) {
         self.couriers.iter().for_each(|(_, courier)| courier.wake());
     }
+}
 
-    /// Gives the sinks a short while to deliver what is waiting.
-    pub fn finish(self) {
-        let deadline = Instant::now() + PARTING_TIME;
-        self.couriers.iter().for_each(|(_, courier)| courier.finish_by(deadline));
-        self.couriers.iter().for_each(|(_, courier)| courier.wait_until(deadline));
-    }
+/// Gives the sinks a short while to deliver what is waiting.
+pub fn finish(all: &[Sinks]) {
+    let deadline = Instant::now() + PARTING_TIME;
+    let couriers = || all.iter().flat_map(|sinks| &sinks.couriers).map(|(_, courier)| courier);
+    couriers().for_each(|courier| courier.finish_by(deadline));
+    couriers().for_each(|courier| courier.wait_until(deadline));
 }

@@ -13,7 +13,7 @@ use crate::evidence::record::{Class, Record};
 use crate::evidence::verdict::Verdict;
 use crate::pipeline::Pipeline;
 use crate::pipeline::recording::Lines;
-use crate::pipeline::replay::{Plugins, replay};
+use crate::pipeline::replay::{Plugins, Reading, replay};
 use crate::pipeline::tally::Tally;
 use crate::plugin::Spec;
 use crate::plugin::directory::{Loader, all_loaded};
@@ -69,6 +69,7 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     let replayed = replay(
         lines,
         Plugins::Serving(&specs, connector.as_ref().map(|it| &*it.id)),
+        Reading::Ahead,
         |_, record, findings| {
             tally.add(record, findings);
             match () {

@@ -35,7 +35,10 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
         };
         let mut status = Status::from_store(&location, config.as_ref().ok(), None)?;
         match config {
-            Ok(config) => block_on(async { Ok(status.ask_server(&config).await) })?,
+            Ok(config) => block_on(async {
+                status.ask_server(&config).await;
+                Ok(())
+            })?,
             Err(error) => status.notes.push(format!("lag and retained WAL are unknown: {error:#}")),
         }
         if common.json { out.json(&status)? } else { print(&status, out)? }

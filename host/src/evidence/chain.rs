@@ -171,10 +171,12 @@ impl Verifier {
         let earliest =
             [self.changed.take(), broken].into_iter().flatten().min_by_key(|(at, _)| *at);
         let anchor = self.pruned.as_ref().map(|pruned| &pruned.through_hash);
+        let or_pruned =
+            if anchor.is_some() { ", unless that head is among the pruned records" } else { "" };
         let missing_head = self.wanted_head.as_ref().filter(|wanted| Some(*wanted) != anchor);
         self.verified.fault = earliest.map(|(_, fault)| fault).or(missing_head.map(|wanted| {
             self.fault_at_next(format!(
-                "or a later one was cut off, or the tail was rewritten: no record has the hash {wanted}"
+                "or a later one was cut off, or the tail was rewritten{or_pruned}: no record has the hash {wanted}"
             ))
         }));
         self.verified.pruned_through = self.pruned.map(|pruned| pruned.through);

@@ -92,10 +92,13 @@ fn digests_and_records_are_canonical_and_read_back() {
         let line = encode::to_string(&Record::Transaction(tx.into()));
         let parsed: Json = serde_json::from_str(&line).unwrap();
         assert_eq!(line, serde_json_canonicalizer::to_string(&parsed).unwrap(), "seed {seed}");
-        assert_eq!(
-            encode::to_string(&Decoder::default().decode(&line).unwrap()),
-            line,
-            "seed {seed}"
-        );
+        // A space makes the quick reader give up, so this holds the two readers to each other.
+        for text in [line.clone(), format!(" {line}")] {
+            assert_eq!(
+                encode::to_string(&Decoder::default().decode(&text).unwrap()),
+                line,
+                "seed {seed}"
+            );
+        }
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 
 use super::recording::Lines;
-use super::replay::{Plugins, replay};
+use super::replay::{Plugins, Reading, replay};
 use crate::evidence::Lsn;
 use crate::evidence::decode::json;
 use crate::evidence::record::{Class, Record, Severity};
@@ -63,22 +63,28 @@ impl Fixture {
     /// The findings that the plugin gives, in the form of the expected file.
     pub fn actual(&self, spec: &Arc<Spec>) -> Result<String> {
         let mut text = String::new();
-        replay(Lines::open(&self.recording)?, Plugins::Only(spec), |_, _, findings| {
-            for finding in findings {
-                let Record::Finding(finding) = finding.clone() else { continue };
-                let crate::evidence::record::Finding {
-                    code,
-                    class,
-                    severity,
-                    message,
-                    commit_lsn,
-                    changes,
-                    ..
-                } = *finding;
-                text += &line(&Expected { code, class, severity, message, commit_lsn, changes })?;
-            }
-            Ok(())
-        })?;
+        replay(
+            Lines::open(&self.recording)?,
+            Plugins::Only(spec),
+            Reading::InTurn,
+            |_, _, findings| {
+                for finding in findings {
+                    let Record::Finding(finding) = finding.clone() else { continue };
+                    let crate::evidence::record::Finding {
+                        code,
+                        class,
+                        severity,
+                        message,
+                        commit_lsn,
+                        changes,
+                        ..
+                    } = *finding;
+                    text +=
+                        &line(&Expected { code, class, severity, message, commit_lsn, changes })?;
+                }
+                Ok(())
+            },
+        )?;
         Ok(text)
     }
 

@@ -1,5 +1,6 @@
 //! Streams a recording through the pipeline, reading on one thread while checking on another.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
@@ -13,10 +14,11 @@ use crate::plugin::{Spec, State};
 
 /// Enough for the hand-over between threads to cost nothing, and little enough to stay in cache.
 const CHUNK_WEIGHT: usize = 128 << 10;
+const CHUNKS_AHEAD: usize = 4;
 
 /// A decoded stretch of the recording, with what was known of it by then.
 struct Chunk {
-    records: Vec<Record>,
+    records: Arc<[Record]>,
     provenance: Provenance,
 }
 
@@ -53,6 +55,36 @@ impl Plugins<'_> {
     }
 }
 
+/// When the recording is read.
+#[derive(Clone, Copy)]
+pub enum Reading {
+    /// On another thread, while the plugins run.
+    Ahead,
+    /// Between the plugins' turns, so that it does not disturb their timing.
+    InTurn,
+}
+
+impl Reading {
+    fn chunks(self, mut reader: Reader) -> Result<Box<dyn Iterator<Item = Result<Chunk>>>> {
+        if matches!(self, Self::InTurn) {
+            return Ok(Box::new(reader));
+        }
+        let (sender, chunks) = flume::bounded(CHUNKS_AHEAD);
+        // Records are held until the plugins are past them, so that this thread frees them.
+        let mut held = VecDeque::new();
+        let send = move |chunk: Result<Chunk>| {
+            held.extend(chunk.iter().map(|chunk| chunk.records.clone()));
+            held.drain(..held.len().saturating_sub(CHUNKS_AHEAD + 2));
+            sender.send(chunk)
+        };
+        // Not joined: after an error here, it may be waiting on standard input.
+        std::thread::Builder::new()
+            .name("read".into())
+            .spawn(move || reader.try_for_each(send).is_ok())?;
+        Ok(Box::new(chunks.into_iter()))
+    }
+}
+
 pub struct Replayed {
     pub pipeline: Pipeline,
     pub provenance: Provenance,
@@ -62,12 +94,11 @@ pub struct Replayed {
 pub fn replay(
     lines: Lines,
     plugins: Plugins<'_>,
+    reading: Reading,
     mut each: impl FnMut(&Pipeline, &Record, &[Record]) -> Result<()>,
 ) -> Result<Replayed> {
     let name = lines.name.clone();
-    let (sender, chunks) = flume::bounded(4);
-    // Not joined: after an error here, it may be waiting on standard input.
-    std::thread::Builder::new().name("read".into()).spawn(move || read(lines, &sender))?;
+    let chunks = reading.chunks(Reader::new(lines))?;
     let mut replayed: Option<Replayed> = None;
     let (mut findings, mut warned) = (Vec::new(), Vec::new());
     for chunk in chunks {
@@ -115,42 +146,52 @@ pub fn replay(
     }
 }
 
-fn read(mut lines: Lines, chunks: &flume::Sender<Result<Chunk>>) {
-    let mut reader = Reader::default();
-    loop {
-        let mut records = Vec::new();
-        let more = reader.fill(&mut lines, &mut records);
-        let sent = chunks.send(Ok(Chunk { records, provenance: reader.provenance.clone() }));
-        match more {
-            Ok(true) if sent.is_ok() => {}
-            Ok(_) => return,
-            Err(error) => return drop(chunks.send(Err(error))),
-        }
-    }
-}
-
-#[derive(Default)]
 struct Reader {
+    lines: Lines,
     decoder: Decoder,
     provenance: Provenance,
     /// Counted up to the first transaction.
     records_read: u64,
     seen_transaction: bool,
+    /// Set at the end, with the error that follows the last chunk if there is one.
+    ending: Option<Option<anyhow::Error>>,
+}
+
+impl Iterator for Reader {
+    type Item = Result<Chunk>;
+
+    fn next(&mut self) -> Option<Result<Chunk>> {
+        if let Some(error) = &mut self.ending {
+            return error.take().map(Err);
+        }
+        let mut records = Vec::new();
+        match self.fill(&mut records) {
+            Ok(true) => {}
+            ended => self.ending = Some(ended.err()),
+        }
+        Some(Ok(Chunk { records: records.into(), provenance: self.provenance.clone() }))
+    }
 }
 
 impl Reader {
+    fn new(lines: Lines) -> Self {
+        let (decoder, provenance, records_read, seen_transaction, ending) = Default::default();
+        Self { lines, decoder, provenance, records_read, seen_transaction, ending }
+    }
+
     /// Returns whether there is more to read.
-    fn fill(&mut self, lines: &mut Lines, records: &mut Vec<Record>) -> Result<bool> {
+    fn fill(&mut self, records: &mut Vec<Record>) -> Result<bool> {
         let mut weight = 0;
         while weight < CHUNK_WEIGHT {
-            let Some((number, line)) = lines.next()? else { return Ok(false) };
+            let Some((number, line)) = self.lines.next()? else { return Ok(false) };
             let record = match self.decoder.decode(line) {
                 Ok(record) => record,
-                Err(cause) => return Err(anyhow!("{}:{number}: {cause}", lines.name)),
+                Err(cause) => return Err(anyhow!("{}:{number}: {cause}", self.lines.name)),
             };
             self.provenance.typed = self.decoder.is_typed();
             if !self.seen_transaction {
-                self.note_start(line, &record);
+                let link = serde_json::from_str(line).unwrap_or_default();
+                self.note_start(link, &record);
             }
             weight += record.weight();
             records.push(record);
@@ -158,17 +199,18 @@ impl Reader {
         Ok(true)
     }
 
-    fn note_start(&mut self, line: &str, record: &Record) {
-        #[derive(Default, Deserialize)]
-        struct Link {
-            connector: Option<String>,
-            n: Option<u64>,
-        }
-        let link: Link = serde_json::from_str(line).unwrap_or_default();
+    fn note_start(&mut self, link: Link, record: &Record) {
         self.records_read += 1;
         self.provenance.connector = link.connector;
         self.seen_transaction = matches!(record, Record::Transaction(_));
         self.provenance.starts_mid_history =
             !self.provenance.typed && link.n != Some(self.records_read);
     }
+}
+
+/// A record's place in the store that it was exported from.
+#[derive(Default, Deserialize)]
+struct Link {
+    connector: Option<String>,
+    n: Option<u64>,
 }

@@ -11,7 +11,7 @@ use crate::evidence::Value;
 use crate::evidence::conceal::sha256_text;
 use crate::evidence::packed::PackedImage;
 use crate::evidence::table::Layout;
-use crate::evidence::transaction::Change;
+use crate::evidence::transaction::{Activity, Change, Op};
 use crate::text;
 
 wasmtime::component::bindgen!({
@@ -99,12 +99,9 @@ impl wit::HostTransaction for Context {
     fn counts(&mut self, _: Handle, table: String) -> Result<wit::Counts> {
         let matching =
             self.transaction()?.tables.iter().filter(|activity| activity.table.matches(&table));
-        let [inserts, updates, deletes, truncates] =
-            crate::evidence::transaction::Op::ALL.map(|op| {
-                matching
-                    .clone()
-                    .fold(0_u64, |sum, activity| sum.saturating_add(activity.counts.of(op)))
-            });
+        let [inserts, updates, deletes, truncates] = Op::ALL.map(|op| {
+            matching.clone().fold(0_u64, |sum, activity| sum.saturating_add(activity.counts.of(op)))
+        });
         Ok(wit::Counts { inserts, updates, deletes, truncates })
     }
 
@@ -151,19 +148,10 @@ impl wit::HostTransaction for Context {
     }
 
     fn packed_tables(&mut self, _: Handle) -> Result<Vec<u64>> {
-        let tables = self.transaction()?.tables.iter();
-        Ok(tables
-            .flat_map(|a| {
-                [
-                    a.table.id,
-                    a.counts.insert,
-                    a.counts.update,
-                    a.counts.delete,
-                    a.counts.truncate,
-                    a.kept,
-                ]
-            })
-            .collect())
+        let entry = |Activity { table, counts, kept, .. }: &Activity| {
+            [table.id, counts.insert, counts.update, counts.delete, counts.truncate, *kept]
+        };
+        Ok(self.transaction()?.tables.iter().map(entry).collect::<Vec<_>>().into_flattened())
     }
 
     fn table_at(&mut self, _: Handle, index: u32) -> Result<wit::Table> {

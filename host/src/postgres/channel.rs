@@ -6,12 +6,16 @@ use std::task::{Context, Poll};
 
 use bytes::BytesMut;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
-use tokio::net::{TcpStream, UnixStream};
+use tokio::net::{TcpSocket, TcpStream, UnixStream};
 use tokio_postgres::tls::{ChannelBinding, TlsConnect, TlsStream};
 
 use super::dsn::{Server, SslMode};
 use super::{Dsn, Error, tls};
 use crate::boundary::check::Transport;
+
+/// While the reader pauses, a small window closes at once, and the server's messages gather
+/// cheaply on its side. Over a real network it would cap throughput.
+const LOOPBACK_WINDOW_BYTES: u32 = 32 << 10;
 
 trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
@@ -48,9 +52,7 @@ impl Channel {
         if let Some(path) = server.socket() {
             return plain(Box::new(UnixStream::connect(path).await?), Transport::Local);
         }
-        let mut stream =
-            TcpStream::connect((server.address.as_deref().unwrap_or(&server.host), server.port))
-                .await?;
+        let mut stream = dial(server).await?;
         stream.set_nodelay(true)?;
         if encryption == Encryption::Off || !offers_tls(&mut stream).await? {
             if encryption == Encryption::Required {
@@ -94,6 +96,27 @@ impl Channel {
         };
         Ok(Self { stream: Box::new(stream), transport, end_point_hash })
     }
+}
+
+async fn dial(server: &Server) -> io::Result<TcpStream> {
+    let mut outcome = Err(io::Error::other("the name has no address"));
+    for address in
+        tokio::net::lookup_host((server.address.as_deref().unwrap_or(&server.host), server.port))
+            .await?
+    {
+        outcome = async {
+            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            if address.ip().is_loopback() {
+                socket.set_recv_buffer_size(LOOPBACK_WINDOW_BYTES)?;
+            }
+            socket.connect(address).await
+        }
+        .await;
+        if outcome.is_ok() {
+            break;
+        }
+    }
+    outcome
 }
 
 async fn offers_tls(stream: &mut TcpStream) -> io::Result<bool> {

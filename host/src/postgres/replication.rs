@@ -1,5 +1,7 @@
 //! The replication connection: slots, the stream, and the status messages that free WAL.
 
+use std::pin::pin;
+use std::task::Poll;
 use std::time::Duration;
 
 use bytes::{Buf, BufMut, BytesMut};
@@ -168,7 +170,7 @@ pub struct Incoming {
 }
 
 impl Incoming {
-    /// Waits for more bytes, and says how many came. Safe to cancel.
+    /// Waits for more bytes, takes all that have arrived, and says how many came. Safe to cancel.
     pub async fn fill(&mut self) -> Result<usize, Error> {
         self.buffer.advance(std::mem::take(&mut self.consumed));
         // After one huge row, its memory goes back.
@@ -176,10 +178,23 @@ impl Incoming {
             self.buffer = BytesMut::from(&self.buffer[..]);
         }
         self.buffer.reserve(READ_BYTES);
-        match self.reader.read_buf(&mut self.buffer).await? {
-            0 => Err(handshake::closed()),
-            bytes => Ok(bytes),
-        }
+        let mut total = match self.reader.read_buf(&mut self.buffer).await? {
+            0 => return Err(handshake::closed()),
+            bytes => bytes,
+        };
+        // TLS gives a little at a time. An end or an error shows at the next call.
+        std::future::poll_fn(|cx| {
+            while total < READ_BYTES {
+                let Poll::Ready(Ok(bytes @ 1..)) =
+                    pin!(self.reader.read_buf(&mut self.buffer)).poll(cx)
+                else {
+                    break;
+                };
+                total += bytes;
+            }
+            Poll::Ready(Ok(total))
+        })
+        .await
     }
 
     /// Returns when the server has hung up.

@@ -30,8 +30,6 @@ use crate::plugin::State;
 const MIGRATIONS: [&str; 1] = [include_str!("schema_1.sql")];
 /// "pgwt", in the file's header.
 const APPLICATION_ID: i32 = 0x7067_7774;
-/// Other writers (the sinks, `prune`) hold the file for moments only.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The keys of the `state` table.
 pub mod key {
@@ -129,7 +127,7 @@ impl Store {
             &location.path,
             OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
         )?;
-        db.busy_timeout(BUSY_TIMEOUT)?;
+        db.busy_handler(Some(wait_for_other_writer))?;
         // A store that is refused must not even have its log folded in.
         db.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         if version(&db)? < MIGRATIONS.len() {
@@ -184,6 +182,13 @@ impl Store {
         let files = [self.location.path.clone(), self.location.path.with_extension("db-wal")];
         files.iter().filter_map(|file| file.metadata().ok()).map(|metadata| metadata.len()).sum()
     }
+}
+
+/// The sinks hold the file for microseconds, which SQLite's own waiting would stretch to many
+/// milliseconds; `prune` holds it for longer. Gives up after about 30 seconds.
+fn wait_for_other_writer(attempts: i32) -> bool {
+    std::thread::sleep(Duration::from_micros(if attempts < 500 { 50 } else { 5000 }));
+    attempts < 6500
 }
 
 fn version(db: &Connection) -> Result<usize> {

@@ -28,12 +28,17 @@ impl Store {
         Ok(self.db.pragma_update(None, "synchronous", "NORMAL")?)
     }
 
-    /// The oldest alerts of a sink.
-    pub fn pending_alerts(&self, sink: &str, limit: usize) -> Result<Vec<PendingAlert>> {
+    /// The oldest alerts of a sink past record `after`.
+    pub fn pending_alerts(
+        &self,
+        sink: &str,
+        after: u64,
+        limit: usize,
+    ) -> Result<Vec<PendingAlert>> {
         let mut select = self.db.prepare_cached(
-            "SELECT n, record, action FROM outbox WHERE sink = ? ORDER BY n LIMIT ?",
+            "SELECT n, record, action FROM outbox WHERE sink = ? AND n > ? ORDER BY n LIMIT ?",
         )?;
-        let rows = select.query_map(params![sink, limit], |row| {
+        let rows = select.query_map(params![sink, after, limit], |row| {
             Ok(PendingAlert { n: row.get(0)?, record: row.get(1)?, action: row.get(2)? })
         })?;
         Ok(rows.collect::<Result<_, _>>()?)

@@ -121,8 +121,9 @@ impl Host {
             let (sender, plugins, until, stop) =
                 (sender.clone(), self.plugins.listings.clone(), self.until, stop.child_token());
             std::thread::Builder::new().name("session".into()).spawn(move || {
+                let mut sinks = None;
                 let witnessed = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-                    witness(&handle, store, plugins, until, &stop)
+                    witness(&handle, store, plugins, until, &stop, &mut sinks)
                 }));
                 stop.cancel();
                 drop(lock);
@@ -130,19 +131,21 @@ impl Host {
                 let halted = result.as_ref().is_err_and(|error| error.is::<Halt>());
                 handle.vitals.lock().condition.phase =
                     if halted { Phase::Halted } else { Phase::Stopped };
-                let _ = sender.send(result.context(handle.connector.id));
+                let _ = sender.send((result.context(handle.connector.id), sinks));
             })?;
         }
         drop(sender);
-        let mut errors = Vec::new();
+        // A connector that has ended goes on delivering, so that its halt is heard of.
+        let (mut errors, mut delivering) = (Vec::new(), Vec::new());
         let mut polls = tokio::time::interval(POLL);
         polls.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
             tokio::select! {
-                ending = endings.recv() => match ending {
-                    None => return errors.into_iter().max_by_key(anyhow::Error::is::<Halt>).map_or(Ok(()), Err),
-                    Some(ending) => errors.extend(ending.err().inspect(|error| if !alone { tracing::error!("{error:#}") })),
-                },
+                ending = endings.recv() => {
+                    let Some((result, sinks)) = ending else { break };
+                    delivering.extend(sinks);
+                    errors.extend(result.err().inspect(|error| if !alone { tracing::error!("{error:#}") }));
+                }
                 _ = polls.tick() => self.files.iter_mut().for_each(ConfigFile::poll),
                 _ = hangups.recv() => {
                     self.files.iter_mut().for_each(ConfigFile::reload);
@@ -150,6 +153,8 @@ impl Host {
                 }
             }
         }
+        tokio::task::spawn_blocking(move || crate::alerts::finish(&delivering)).await?;
+        errors.into_iter().max_by_key(anyhow::Error::is::<Halt>).map_or(Ok(()), Err)
     }
 }
 
@@ -159,6 +164,7 @@ fn witness(
     plugins: watch::Receiver<Arc<crate::plugin::directory::Listing>>,
     until: Option<Until>,
     stop: &CancellationToken,
+    sinks: &mut Option<Sinks>,
 ) -> Result<()> {
     let config = handle.configs.borrow().clone();
     let (progress, knowledge) = (store.progress()?, store.knowledge()?);
@@ -199,7 +205,7 @@ fn witness(
         }
         session.run().await
     });
-    keeper.join().map_err(|_| super::panicked())??;
+    *sinks = Some(keeper.join().map_err(|_| super::panicked())??);
     if until.is_some() {
         apply_retention(handle);
     }

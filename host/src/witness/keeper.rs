@@ -79,8 +79,8 @@ impl Keeper {
         })
     }
 
-    /// Runs until the session has gone.
-    pub fn run(mut self, batches: flume::Receiver<Batch>) -> Result<()> {
+    /// Runs until the session has gone. The sinks are handed back still delivering.
+    pub fn run(mut self, batches: flume::Receiver<Batch>) -> Result<Sinks> {
         while !self.is_out_of_time() {
             match batches.recv_timeout(IDLE_TICK) {
                 Ok(batch) => self.take(batch)?,
@@ -93,9 +93,7 @@ impl Keeper {
             }
         }
         self.commit()?;
-        drop((batches, self.wiring));
-        self.sinks.finish();
-        Ok(())
+        Ok(self.sinks)
     }
 
     fn is_out_of_time(&mut self) -> bool {

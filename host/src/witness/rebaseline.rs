@@ -80,7 +80,7 @@ pub async fn rebaseline(
         let keeping = std::thread::Builder::new()
             .stack_size(THREAD_STACK_BYTES)
             .spawn(move || keeper.run(queue))?;
-        keeping.join().map_err(|_| super::panicked())??;
+        crate::alerts::finish(&[keeping.join().map_err(|_| super::panicked())??]);
     }
     if slot.is_some() {
         database.drop_slot(&config.slot).await?;

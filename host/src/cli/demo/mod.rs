@@ -14,7 +14,7 @@ use crate::evidence::record::{Gap, Record};
 use crate::evidence::transaction::Transaction;
 use crate::evidence::verdict::{Coverage, Verdict};
 use crate::pipeline::recording::Lines;
-use crate::pipeline::replay::{Plugins, replay};
+use crate::pipeline::replay::{Plugins, Reading, replay};
 use crate::plugin::directory::{Loader, all_loaded};
 use crate::postgres::throwaway;
 
@@ -107,17 +107,22 @@ fn from_recording(folder: &Path, output: Option<&Path>, narrator: &mut Narrator<
     story::install_plugins(&plugins)?;
     let specs = all_loaded(&Loader::default().list(&plugins)?)?;
     let (mut coverage, mut records) = (Coverage::default(), Vec::new());
-    replay(Lines::open(&file)?, Plugins::Serving(&specs, None), |_, record, findings| {
-        match record {
-            Record::Gap(gap) => coverage.note_gap((**gap).clone()),
-            Record::Checkpoint(checkpoint) => {
-                coverage.complete_through = checkpoint.complete_through
+    replay(
+        Lines::open(&file)?,
+        Plugins::Serving(&specs, None),
+        Reading::InTurn,
+        |_, record, findings| {
+            match record {
+                Record::Gap(gap) => coverage.note_gap((**gap).clone()),
+                Record::Checkpoint(checkpoint) => {
+                    coverage.complete_through = checkpoint.complete_through
+                }
+                _ => {}
             }
-            _ => {}
-        }
-        records.push((record.clone(), findings.to_vec()));
-        Ok(())
-    })?;
+            records.push((record.clone(), findings.to_vec()));
+            Ok(())
+        },
+    )?;
     let transactions =
         records.iter().filter_map(|(record, findings)| Some((record.transaction()?, findings)));
     for (scene, (tx, findings)) in SCENES.iter().zip(transactions) {

@@ -11,7 +11,7 @@ use crate::cli::output::Out;
 use crate::cli::{Common, Outcome};
 use crate::evidence::record::Record;
 use crate::pipeline::recording::Lines;
-use crate::pipeline::replay::{Plugins, replay};
+use crate::pipeline::replay::{Plugins, Reading, replay};
 use crate::plugin::Stats;
 
 /// Measure a plugin's time, fuel and memory for each transaction of a recording
@@ -54,20 +54,25 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     })?;
     let (mut nanos, mut fuel, mut before) = (Vec::new(), Vec::new(), Stats::default());
     let (mut skipped, mut changes, mut findings) = (0_u64, 0, 0);
-    replay(Lines::open(&args.recording)?, Plugins::Only(&spec), |pipeline, record, found| {
-        let after = pipeline.plugins()[0].stats;
-        match record {
-            Record::Transaction(tx) if after.transactions > before.transactions => {
-                nanos.push((after.time - before.time).as_nanos() as u64);
-                fuel.push(after.fuel - before.fuel);
-                changes += tx.changes().len();
+    replay(
+        Lines::open(&args.recording)?,
+        Plugins::Only(&spec),
+        Reading::InTurn,
+        |pipeline, record, found| {
+            let after = pipeline.plugins()[0].stats;
+            match record {
+                Record::Transaction(tx) if after.transactions > before.transactions => {
+                    nanos.push((after.time - before.time).as_nanos() as u64);
+                    fuel.push(after.fuel - before.fuel);
+                    changes += tx.changes().len();
+                }
+                Record::Transaction(_) => skipped += 1,
+                _ => {}
             }
-            Record::Transaction(_) => skipped += 1,
-            _ => {}
-        }
-        (before, findings) = (after, findings + found.len());
-        Ok(())
-    })?;
+            (before, findings) = (after, findings + found.len());
+            Ok(())
+        },
+    )?;
     if nanos.is_empty() {
         bail!(
             "the plugin was given no transaction: none in the recording touches a table that it cares about"

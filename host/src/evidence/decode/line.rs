@@ -9,7 +9,7 @@ use super::json::{self, Entries, Str};
 use crate::evidence::attribution::{Action, Attribution};
 use crate::evidence::conceal::parse_sha256;
 use crate::evidence::table::Table;
-use crate::evidence::transaction::{Counts, Op};
+use crate::evidence::transaction::{Counts, LogicalMessage, Op};
 use crate::evidence::{Lsn, Time, Value};
 use crate::text;
 
@@ -18,13 +18,12 @@ pub type Image<'a> = Entries<'a, &'a RawValue>;
 #[derive(Deserialize)]
 pub struct TransactionLine<'a> {
     pub v: Option<u64>,
-    #[serde(borrow)]
-    pub r#type: Str<'a>,
     pub commit_lsn: Option<Lsn>,
     #[serde(default)]
     pub xid: u32,
     pub committed_at: Option<Time>,
     pub class: Option<Attribution>,
+    #[serde(borrow)]
     pub action: Option<Entries<'a, &'a RawValue>>,
     pub total: Option<u64>,
     #[serde(default)]
@@ -79,18 +78,30 @@ impl ChangeLine<'_> {
         let op = Op::ALL.into_iter().find(named).ok_or_else(|| {
             format!("op `{typed}` is not one of I, U, D, T, insert, update, delete, truncate")
         })?;
-        match (op, self.old.is_some(), self.new.is_some()) {
-            (Op::Insert, false, true) | (Op::Update, _, true) => Ok(op),
-            (Op::Delete, true, false) | (Op::Truncate, false, false) => Ok(op),
-            (Op::Insert, ..) => Err("an insert has `new` and no `old`".into()),
-            (Op::Update, ..) => Err("an update has `old` and `new`".into()),
-            (Op::Delete, ..) => Err("a delete has `old` and no `new`".into()),
-            (Op::Truncate, ..) => Err("a truncate has neither `old` nor `new`".into()),
-        }
+        check_images(op, self.old.is_some(), self.new.is_some()).map(|()| op)
+    }
+}
+
+pub fn check_images(op: Op, has_old: bool, has_new: bool) -> Result<(), String> {
+    match (op, has_old, has_new) {
+        (Op::Insert, false, true) | (Op::Update, _, true) => Ok(()),
+        (Op::Delete, true, false) | (Op::Truncate, false, false) => Ok(()),
+        (Op::Insert, ..) => Err("an insert has `new` and no `old`".into()),
+        (Op::Update, ..) => Err("an update has `old` and `new`".into()),
+        (Op::Delete, ..) => Err("a delete has `old` and no `new`".into()),
+        (Op::Truncate, ..) => Err("a truncate has neither `old` nor `new`".into()),
     }
 }
 
 impl MessageLine<'_> {
+    pub fn read(&self) -> Result<LogicalMessage, String> {
+        Ok(LogicalMessage {
+            prefix: self.prefix.clone(),
+            content: self.content()?,
+            after_seq: self.after_seq,
+        })
+    }
+
     /// Content typed as JSON rather than as a string stands for its own text.
     pub fn content(&self) -> Result<Vec<u8>, String> {
         match (&self.content_hex, self.content.get()) {
@@ -114,10 +125,8 @@ pub fn read_row<'a>(
     let columns = &table.layout.columns;
     row.clear();
     row.resize(columns.len(), Value::Absent);
-    for (index, (name, raw)) in image.0.iter().enumerate() {
-        // The host writes columns in sorted order, so the guess nearly always holds.
-        let guess = table.sorted.get(index).copied().filter(|&i| columns[i].name == *name);
-        let position = guess.or_else(|| table.position(name)).ok_or_else(|| {
+    for (name, raw) in &image.0 {
+        let position = table.position(name).ok_or_else(|| {
             let nearest = text::suggestion(name, columns.iter().map(|column| &*column.name));
             format!("{} has no column `{name}`{nearest}", table.name)
         })?;
@@ -130,16 +139,9 @@ pub fn read_row<'a>(
 }
 
 /// Reads a tagged value or a plain one. A number keeps its digits as typed.
-fn value(raw: &RawValue) -> Result<Value<'_>, String> {
+pub fn value(raw: &RawValue) -> Result<Value<'_>, String> {
     let raw = raw.get();
-    let quoted = raw.strip_prefix(r#"{"t":""#).and_then(|rest| rest.strip_suffix(r#""}"#));
-    if let Some(text) =
-        quoted.filter(|t| crate::evidence::canonical::plain_prefix(t.as_bytes()) == t.len())
-    {
-        return Ok(Value::Text(Cow::Borrowed(text)));
-    }
     match raw.as_bytes().first() {
-        _ if raw == r#"{"n":true}"# => Ok(Value::Null),
         Some(b'{') => tagged(raw),
         Some(b'[') => Err(ARRAY_OR_JSON.into()),
         Some(b'"') => json::parse::<Str<'_>>(raw).map(|text| Value::Text(text.0)),

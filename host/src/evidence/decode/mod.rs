@@ -7,13 +7,13 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod typed;
+mod verbatim;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::value::RawValue;
 
 use self::json::Str;
 use self::line::TransactionLine;
@@ -49,17 +49,12 @@ impl Decoder {
     }
 
     pub fn decode(&mut self, line: &str) -> Result<Record, String> {
-        // The host writes `type` near the end; finding it there saves reading the line twice.
-        let tail = &line.as_bytes()[line.len().saturating_sub(160)..];
-        if memchr::memmem::find(tail, br#""type":"transaction","v":1,"#).is_some() {
-            let parsed = json::parse::<TransactionLine<'_>>(line);
-            if let Some(parsed) = parsed.ok().filter(|parsed| parsed.r#type.0 == "transaction") {
-                return self.transaction(&parsed);
-            }
+        if let Some(tx) = verbatim::read(line, |tables| self.declared_tables(tables).ok()) {
+            (self.recorded_transactions, self.last_lsn, self.last_time) =
+                (true, tx.commit_lsn, tx.committed_at);
+            return Ok(Record::Transaction(Arc::new(tx)));
         }
-        if json::nests_deeper_than(line, MAX_NESTING) {
-            return Err(format!("the JSON nests deeper than the limit of {MAX_NESTING} levels"));
-        }
+        check_nesting(line)?;
         if !line.trim_start().starts_with('{') {
             return Err("expected a JSON object; a recording holds one record on each line".into());
         }
@@ -109,7 +104,7 @@ impl Decoder {
 
     fn transaction(&mut self, line: &TransactionLine<'_>) -> Result<Record, String> {
         check_version(line.v)?;
-        let declared = line.tables.map(|raw| self.declared_tables(raw)).transpose()?;
+        let declared = line.tables.map(|raw| self.declared_tables(raw.get())).transpose()?;
         let mut tx: Transaction = match (&line.counts, &declared) {
             (Some(counts), Some(declared)) => recorded::read(line, counts, declared)?,
             (counts, declared) => {
@@ -133,22 +128,30 @@ impl Decoder {
         Ok(Record::Transaction(Arc::new(tx)))
     }
 
-    fn declared_tables(&mut self, raw: &RawValue) -> Result<Tables, String> {
-        if let Some(tables) = self.layouts.get(raw.get()) {
+    fn declared_tables(&mut self, json: &str) -> Result<Tables, String> {
+        if let Some(tables) = self.layouts.get(json) {
             return Ok(tables.clone());
         }
-        let layouts = json::parse::<BTreeMap<String, Layout>>(raw.get())
+        check_nesting(json)?;
+        let layouts = json::parse::<BTreeMap<String, Layout>>(json)
             .map_err(|cause| format!("`tables`: {cause}"))?;
         let tables = layouts.into_iter().map(|(name, layout)| named(&name, layout).map(Table::new));
         let tables = Tables::new(tables.collect::<Result<_, _>>()?)?;
-        self.remembered_bytes += raw.get().len();
+        self.remembered_bytes += json.len();
         if self.remembered_bytes > MAX_REMEMBERED_BYTES {
             self.layouts.clear();
-            self.remembered_bytes = raw.get().len();
+            self.remembered_bytes = json.len();
         }
-        self.layouts.insert(raw.get().into(), tables.clone());
+        self.layouts.insert(json.into(), tables.clone());
         Ok(tables)
     }
+}
+
+fn check_nesting(text: &str) -> Result<(), String> {
+    if json::nests_deeper_than(text, MAX_NESTING) {
+        return Err(format!("the JSON nests deeper than the limit of {MAX_NESTING} levels"));
+    }
+    Ok(())
 }
 
 fn check_version(version: Option<u64>) -> Result<(), String> {

@@ -1,13 +1,16 @@
 //! Reads a transaction that states its own counts, as the host's do.
 
 use super::json::{Entries, check_distinct};
-use super::line::{TransactionLine, read_row};
+use super::line::{MessageLine, TransactionLine, read_row};
 use super::tables::Tables;
 use crate::evidence::builder::{Images, MAX_IMAGE_BYTES};
 use crate::evidence::canonical::key_order;
 use crate::evidence::conceal::parse_sha256;
 use crate::evidence::packed::Appended;
-use crate::evidence::transaction::{Activity, Counts, LogicalMessage, Op, Transaction};
+use crate::evidence::transaction::{Activity, Counts, Op, Transaction};
+
+/// Above the live limit: altering a table in mid-transaction widens the changes before that.
+const MAX_READ_IMAGE_BYTES: usize = 15 * MAX_IMAGE_BYTES;
 
 pub fn read(
     line: &TransactionLine<'_>,
@@ -32,10 +35,7 @@ pub fn read(
         Some(changed_columns) => read_changed_columns(changed_columns, &mut tx)?,
         None => derive_changed_columns(&mut tx),
     }
-    for message in &line.messages {
-        let (prefix, after_seq) = (message.prefix.clone(), message.after_seq);
-        tx.messages.push(LogicalMessage { prefix, content: message.content()?, after_seq });
-    }
+    tx.messages = line.messages.iter().map(MessageLine::read).collect::<Result<_, _>>()?;
     tx.digest = match &line.changes_digest {
         Some(digest) => parse_sha256(&digest.0)?,
         None => tx.recomputed_digest().unwrap_or_default(),
@@ -48,22 +48,46 @@ fn activity_of(tx: &Transaction, table: &str) -> Result<usize, String> {
     found.map_err(|_| format!("`counts` has no entry for {table}"))
 }
 
+/// Keeps a transaction's changes, provided that they agree with its counts.
+pub struct Keeper {
+    seen: smallvec::SmallVec<[Counts; 8]>,
+    last_seq: u64,
+}
+
+impl Keeper {
+    pub fn new(tx: &Transaction) -> Self {
+        Self { seen: smallvec::smallvec![Counts::default(); tx.tables.len()], last_seq: 0 }
+    }
+
+    pub fn keep(
+        &mut self,
+        tx: &mut Transaction,
+        activity: usize,
+        op: Op,
+        seq: Option<u64>,
+        images: Images<'_>,
+    ) -> Result<(), String> {
+        let seq = seq.unwrap_or(self.last_seq.saturating_add(1));
+        if seq <= std::mem::replace(&mut self.last_seq, seq) {
+            return Err("`seq` must rise from 1".into());
+        }
+        *self.seen[activity].of_mut(op) += 1;
+        if self.seen[activity].of(op) > tx.tables[activity].counts.of(op) {
+            return Err(format!("`counts` has too few {}s for its table", op.word()));
+        }
+        let room = MAX_READ_IMAGE_BYTES.saturating_sub(tx.packed.len());
+        match tx.keep(activity, op, seq, images, room) {
+            Appended::NoRoom => Err("the images are larger than the host ever keeps".into()),
+            _ => Ok(()),
+        }
+    }
+}
+
 fn read_changes<'a>(line: &TransactionLine<'a>, tx: &mut Transaction) -> Result<(), String> {
-    let (mut old, mut new) = (Vec::new(), Vec::new());
-    let mut seen: smallvec::SmallVec<[Counts; 8]> =
-        smallvec::smallvec![Counts::default(); tx.tables.len()];
-    let mut last_seq = 0_u64;
+    let (mut keeper, mut old, mut new) = (Keeper::new(tx), Vec::new(), Vec::new());
     for (index, change) in line.changes.iter().enumerate() {
         let mut read = || {
             let (op, activity) = (change.op()?, activity_of(tx, &change.table.0)?);
-            let seq = change.seq.unwrap_or(last_seq.saturating_add(1));
-            if seq <= std::mem::replace(&mut last_seq, seq) {
-                return Err("`seq` must rise from 1".to_owned());
-            }
-            *seen[activity].of_mut(op) += 1;
-            if seen[activity].of(op) > tx.tables[activity].counts.of(op) {
-                return Err(format!("`counts` has too few {}s for its table", op.word()));
-            }
             for (image, row) in [(&change.old, &mut old), (&change.new, &mut new)] {
                 if let Some(image) = image {
                     read_row(&tx.tables[activity].table, image, row)?;
@@ -73,14 +97,7 @@ fn read_changes<'a>(line: &TransactionLine<'a>, tx: &mut Transaction) -> Result<
                 old: change.old.as_ref().map(|_| &old[..]),
                 new: change.new.as_ref().map(|_| &new[..]),
             };
-            // Twice the live limit: altering a table in mid-transaction widens earlier changes.
-            let room = (2 * MAX_IMAGE_BYTES).saturating_sub(tx.packed.len());
-            match tx.keep(activity, op, seq, images, room) {
-                Appended::NoRoom => {
-                    Err("the images are larger than the host ever keeps".to_owned())
-                }
-                _ => Ok(()),
-            }
+            keeper.keep(tx, activity, op, change.seq, images)
         };
         read().map_err(|cause| format!("change {}: {cause}", index + 1))?;
     }

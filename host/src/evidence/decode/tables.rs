@@ -21,6 +21,10 @@ impl Tables {
         found.ok().map(|index| &self.0[index])
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<Table>> {
+        self.0.iter()
+    }
+
     pub fn count(&self) -> usize {
         self.0.len()
     }

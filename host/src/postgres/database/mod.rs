@@ -124,6 +124,10 @@ impl Database {
         Charset::named(&self.facts.encoding)
     }
 
+    pub fn is_on_unix_socket(&self) -> bool {
+        self.server.socket().is_some()
+    }
+
     pub fn is_standby(&self) -> bool {
         self.facts.in_recovery
     }

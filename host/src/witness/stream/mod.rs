@@ -2,6 +2,7 @@
 
 mod looks;
 mod messages;
+mod pacer;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -24,10 +25,6 @@ use crate::postgres::{Database, Error};
 /// While behind, a batch is sent at this weight or this age, so that each commit does much.
 const BATCH_WEIGHT: usize = 1 << 20;
 const BATCH_AGE: Duration = Duration::from_millis(50);
-/// While behind, the reader pauses after a read shorter than this. The server sends each message
-/// on its own, and waking a reader for each costs it more than the decoding does.
-const SHORT_READ_BYTES: usize = 64 << 10;
-const PAUSE: Duration = Duration::from_micros(500);
 /// How long a stop waits on the server, for a last look and again for its goodbye.
 const CLOSING_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -108,7 +105,7 @@ impl<'a> Stream<'a> {
         self.compare_latest().await?;
         self.announce().await?;
         let stop = self.session.wiring.stop.clone();
-        let (mut heard, mut last_read) = (Instant::now(), usize::MAX);
+        let (mut heard, mut pacer) = (Instant::now(), pacer::Pacer::new(&self.database));
         loop {
             self.drain(incoming).await?;
             if self.done {
@@ -118,11 +115,7 @@ impl<'a> Stream<'a> {
                 self.flush_records().await?;
             }
             if self.behind {
-                // The socket is always ready now, so the timers and the looker must be let in.
-                tokio::task::yield_now().await;
-                if last_read < SHORT_READ_BYTES {
-                    std::thread::sleep(PAUSE);
-                }
+                pacer.pause().await;
             }
             let silent_at = heard + self.silence_limit();
             tokio::select! {
@@ -130,7 +123,10 @@ impl<'a> Stream<'a> {
                 () = stop.cancelled() => return Err(Failure::Stopped),
                 sighting = self.looker.next() => self.take_sighting(sighting?).await?,
                 Ok(()) = self.session.wiring.configs.changed() => self.consider_config(),
-                read = incoming.fill() => (last_read, heard) = (read?, Instant::now()),
+                read = incoming.fill() => {
+                    pacer.note_read(read?);
+                    heard = Instant::now();
+                }
                 () = sleep_until(self.batch_due.unwrap_or(silent_at).into()) => {
                     if self.batch_due.is_none() {
                         self.session.silence_factor = self.session.silence_factor.saturating_mul(2).min(64);

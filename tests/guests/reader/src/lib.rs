@@ -11,7 +11,9 @@ impl Plugin for NoHugeMoves {
         for account in tx.updates("public.pgbench_accounts") {
             let (old, new): (i64, i64) = (account.get_old("abalance")?, account.get("abalance")?);
             if new.abs_diff(old) > 1_000_000 {
-                report.violation("huge_move", "a balance moved by more than a million").at(&account);
+                report
+                    .violation("huge_move", "a balance moved by more than a million")
+                    .at(&account);
             }
         }
         Ok(())
