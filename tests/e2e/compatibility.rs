@@ -50,7 +50,7 @@ fn a_released_store_goes_on_with_its_plugin_state_and_waiting_alerts() {
         world.catch_up();
 
         assert_eq!(world.json("findings").pop().unwrap()["message"], (calls + 1).to_string());
-        assert_eq!(json_lines(&world.read("alerts.jsonl"))[0]["data"], world.json("findings")[0]);
+        assert_eq!(json_lines(&world.read("alerts.jsonl"))[0]["data"], world.records("gap")[0]);
         world.ok("verify");
     }
 }

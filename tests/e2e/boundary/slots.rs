@@ -254,7 +254,8 @@ fn a_message_that_does_not_parse_halts_and_loses_nothing(version: u32) {
 }
 
 fn a_value_too_large_to_send_halts_with_the_servers_words(version: u32) {
-    let schema = "CREATE TABLE orders (id int PRIMARY KEY, scan bytea COMPRESSION lz4); CREATE TABLE refunds (iban text)";
+    let schema =
+        "CREATE TABLE orders (id int PRIMARY KEY, scan bytea); CREATE TABLE refunds (iban text)";
     let world = World::new(Setup { version, schema, ..SHOP });
     world.db.run("INSERT INTO orders VALUES (1, repeat(repeat('x', 1000000), 540)::bytea)");
     assert_says(
