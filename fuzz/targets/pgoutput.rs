@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use pgwitness_fuzz::evidence::assemble::{Assembler, Inconsistent, Options, Relation, Treatment};
+use pgwitness_fuzz::evidence::assemble::{Assembler, Inconsistent, Options, Relation, TablePolicy};
 use pgwitness_fuzz::evidence::builder::Standing;
 use pgwitness_fuzz::evidence::chain::{Head, Verifier};
 use pgwitness_fuzz::evidence::charset::Charset;
@@ -66,8 +66,7 @@ fn apply(to: &mut Assembler, message: Message<'_>) -> Result<Option<Transaction>
         Message::Origin { name } => to.origin(name)?,
         Message::Relation(sent) => {
             let relation = to.describe(&sent)?;
-            let treatment = treatment(&relation);
-            to.prepare(relation, treatment);
+            to.prepare(&relation, policy(&relation));
         }
         Message::Type { oid, name } => to.name_type(oid, name),
         Message::Change(change) => to.change(&change)?,
@@ -81,13 +80,15 @@ fn apply(to: &mut Assembler, message: Message<'_>) -> Result<Option<Transaction>
 }
 
 /// Stands in for the catalogs and the config, going by names.
-fn treatment(relation: &Relation) -> Treatment {
+fn policy(relation: &Relation) -> TablePolicy {
     let columns = relation.columns.iter().map(|column| &column.column.name);
     let table = &relation.name.name;
-    Treatment {
+    let mut layout = relation.layout();
+    layout.root = table.split_once('_').map(|(root, _)| format!("public.{root}"));
+    layout.key = columns.clone().filter(|name| name.starts_with("id")).cloned().collect();
+    TablePolicy {
         standing: if table.starts_with('u') { Standing::Unwatched } else { Standing::Watched },
-        root: table.split_once('_').map(|(root, _)| format!("public.{root}")),
-        key: columns.clone().filter(|name| name.starts_with("id")).cloned().collect(),
+        layout,
         sensitive: columns.map(|name| name.starts_with(SENSITIVE)).collect(),
     }
 }

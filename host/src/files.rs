@@ -43,11 +43,20 @@ pub fn append_private(path: &Path) -> Result<File> {
 /// mounts, which is how containers are given their configs.
 pub struct Changes {
     path: PathBuf,
-    reported: Vec<Stamp>,
-    latest: Vec<Stamp>,
+    reported: Vec<(PathBuf, Stamp)>,
+    latest: Vec<(PathBuf, Stamp)>,
 }
 
-type Stamp = (PathBuf, u64, u64, i64, i64);
+/// Differs once a file has been written or replaced.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Stamp(u64, u64, i64, i64);
+
+impl Stamp {
+    pub fn of(path: &Path) -> Option<Self> {
+        let file = fs::metadata(path).ok()?;
+        Some(Self(file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+    }
+}
 
 impl Changes {
     /// Call it before first reading the files.
@@ -66,14 +75,12 @@ impl Changes {
     }
 }
 
-fn stamps(path: &Path) -> Vec<Stamp> {
+fn stamps(path: &Path) -> Vec<(PathBuf, Stamp)> {
     let paths = match fs::read_dir(path) {
         Ok(entries) => entries.flatten().map(|entry| entry.path()).collect(),
         Err(_) => vec![path.to_owned()],
     };
-    let stamp = |path: PathBuf| {
-        fs::metadata(&path).ok().map(|m| (path, m.ino(), m.len(), m.ctime(), m.ctime_nsec()))
-    };
+    let stamp = |path: PathBuf| Stamp::of(&path).map(|stamp| (path, stamp));
     let mut stamps: Vec<_> = paths.into_iter().filter_map(stamp).collect();
     stamps.sort();
     stamps

@@ -83,7 +83,7 @@ impl Search {
     /// The config, where it is at hand, lets a sensitive key be found.
     pub fn into_filter(self, store: &Store, config: Option<&Config>) -> Result<Filter> {
         let table = self.table.as_ref().map(TableName::to_string);
-        let boundary = store.knowledge()?.boundary.unwrap_or_default();
+        let boundary = store.known_catalog()?.into_boundary().unwrap_or_default();
         if let Some(table) = &self.table {
             let once_seen = Filter { table: Some(table.to_string()), ..Filter::default() };
             match boundary.resolve_table(&table.typed()) {
@@ -111,7 +111,9 @@ impl Search {
                 !layout.key.contains(column)
                     && (layout.position(column).is_some() || !layout.key.iter().any(is_text))
             });
-            if !self.key.is_empty() && layout.key.is_empty() {
+            if layout.key_unsent {
+                // Every change to it may be the one asked for, which the answer then warns of.
+            } else if !self.key.is_empty() && layout.key.is_empty() {
                 bail!("{name} has no primary key to search by; leave out the key");
             } else if let Some(column) = not_in_key.next() {
                 bail!(

@@ -174,3 +174,53 @@ fn patch_changes_the_lists_in_the_file_and_nothing_else() {
     api.host.stop();
     assert!(world.last_transaction()["changes"][0]["new"]["note"]["d"].is_string());
 }
+
+#[test]
+fn a_pending_verdict_holds_followers_back_and_says_why() {
+    let mut world = World::new(Setup { settings: &["max_prepared_transactions=1"], ..SHOP });
+    world.install("unruly", "");
+    let api = Api::start(&mut world);
+    let followers = ["clean", "unverifiable"]
+        .map(|verdict| world.spawn(&format!("log --follow --verdict {verdict} --limit 2 --json")));
+    world.db.run("BEGIN; ANALYZE refunds; PREPARE TRANSACTION 'stuck'");
+    for (id, note) in ["", "error", ""].iter().enumerate() {
+        world.db.run(&format!("INSERT INTO orders VALUES ({id}, NULL, '{note}')"));
+    }
+    until("status says why", || {
+        world.status()["notes"].to_string().contains("transaction 'stuck'")
+    });
+    assert_eq!(each(&world.transactions(), "verdict"), ["pending", "unverifiable", "pending"]);
+    let metrics = api.get("/metrics");
+    let seconds =
+        metrics.as_str().unwrap().lines().find(|it| it.starts_with("pgwitness_unsettled_seconds"));
+    assert!(!seconds.unwrap().ends_with(" 0"));
+    let page = api.get("/v1/connectors/shop/transactions?verdict=unverifiable");
+    assert_eq!(page["items"], json!([]));
+    assert_says(page["warnings"][0].as_str().unwrap(), &["pending"]);
+
+    world.db.run("COMMIT PREPARED 'stuck'");
+    world.settle();
+    world.db.run("INSERT INTO orders VALUES (3, NULL, 'error')");
+    let ids = followers.map(|follower| {
+        let printed = json_lines(&follower.exits(0));
+        Vec::from_iter(printed.iter().filter_map(|it| it["changes"][0]["key"]["id"]["t"].as_str()))
+            .concat()
+    });
+    assert_eq!(ids, ["02", "13"]);
+    assert_eq!(api.all("transactions?verdict=unverifiable&").len(), 2);
+}
+
+#[test]
+fn a_search_by_key_past_the_cap_says_that_it_may_be_incomplete() {
+    let mut world = World::shop(NEWEST);
+    world.db.run("INSERT INTO orders SELECT generate_series(1, 1500)");
+    let api = Api::start(&mut world);
+    world.settle();
+    let page = api.get("/v1/connectors/shop/transactions?table=orders&key=1400");
+    assert_eq!(page["items"], json!([]));
+    assert_says(page["warnings"][0].as_str().unwrap(), &["may be incomplete"]);
+    assert_eq!(
+        api.get("/v1/connectors/shop/transactions?table=orders&key=1")["warnings"],
+        Value::Null
+    );
+}

@@ -164,3 +164,18 @@ fn a_server_that_cannot_decode_or_be_reached_fails() {
     world.server.stop(Signal::SIGINT);
     assert_eq!(line(&world, "connection")["status"], "fail");
 }
+
+#[test]
+fn a_filter_that_names_nothing_is_named_with_the_nearest_word() {
+    let world = World::shop(NEWEST);
+    world.install("row-limit", "");
+    world.write("plugins/row-limit.toml", "connectors = ['shpo']");
+    world.configure(&format!(
+        "{}\n[[sinks]]\nkind = 'stdout'\nplugins = ['row_limit']",
+        SHOP.config
+    ));
+    for command in ["check", "status"] {
+        let words = ["shpo", "did you mean `shop`", "row_limit", "did you mean `row-limit`"];
+        assert_says(&world.ok(command), &words);
+    }
+}

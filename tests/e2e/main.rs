@@ -29,6 +29,7 @@ mod demo;
 mod evidence;
 mod init;
 mod input;
+mod model;
 mod reload;
 mod replay;
 mod sandbox;

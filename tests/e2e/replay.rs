@@ -110,3 +110,19 @@ fn fail_on_gap_counts_the_hosts_own_records() {
     }
     assert!(!folder.path(".pgwitness").exists());
 }
+
+#[test]
+fn a_failing_status_survives_a_reader_that_leaves() {
+    let folder = Folder::new();
+    folder.install("append-only", "tables = ['orders']");
+    let delete = r#"{"type":"transaction","changes":[{"op":"D","table":"orders","old":{"id":1}}]}"#;
+    folder.write("deletes.jsonl", format!("{delete}\n").repeat(5000));
+    for (arguments, status) in
+        [("replay deletes.jsonl --fail-on violation", 1), ("replay deletes.jsonl", 0)]
+    {
+        let mut child =
+            folder.command(arguments).stdout(std::process::Stdio::piped()).spawn().unwrap();
+        drop(child.stdout.take());
+        assert_eq!(child.wait().unwrap().code(), Some(status), "{arguments}");
+    }
+}

@@ -21,7 +21,11 @@ pub const BUNDLED: [&str; 8] = [
 
 pub fn source(plugin: &str) -> PathBuf {
     repository()
-        .join(if ["reader", "unruly"].contains(&plugin) { "tests/guests" } else { "plugins" })
+        .join(if ["mirror", "reader", "unruly"].contains(&plugin) {
+            "tests/guests"
+        } else {
+            "plugins"
+        })
         .join(plugin)
 }
 

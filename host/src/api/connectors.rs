@@ -14,20 +14,24 @@ use crate::config::{Config, ListChanges};
 use crate::evidence::name::{ColumnName, TableName};
 use crate::postgres::{Database, Dsn};
 use crate::witness::host::{Handle, load_config};
+use crate::witness::misnamed;
 use crate::witness::status::Status;
 
-async fn status(handle: Handle) -> Result<Status, Refusal> {
+async fn status(api: &super::Api, handle: Handle) -> Result<Status, Refusal> {
+    let running: Vec<_> = api.connectors.iter().map(|it| it.connector.id.clone()).collect();
     blocking(move || {
         let (vitals, config) = (handle.vitals.lock().clone(), handle.configs.borrow().clone());
         let mut status =
             Status::from_store(&handle.location, Some(&config), Some(vitals.condition.clone()))?;
-        if vitals.wal_end.0 > 0 {
+        if vitals.wal_end.bytes() > 0 {
             (status.lag_bytes, status.retained_wal_bytes) =
                 (Some(vitals.lag_bytes()), Some(vitals.retained_wal_bytes));
         }
         status.notes.extend(
             vitals.cannot_store.then(|| "the store cannot be written; free disk space".to_owned()),
         );
+        let running: Vec<_> = running.iter().map(String::as_str).collect();
+        status.notes.extend(misnamed::find(&config, &handle.plugins_dir, &running));
         Ok(status)
     })
     .await
@@ -36,13 +40,13 @@ async fn status(handle: Handle) -> Result<Status, Refusal> {
 pub async fn list(State(api): Shared) -> Result<Json<Value>, Refusal> {
     let mut items = Vec::new();
     for handle in &api.connectors {
-        items.push(status(handle.clone()).await?);
+        items.push(status(&api, handle.clone()).await?);
     }
     Ok(Json(json!({"items": items})))
 }
 
 pub async fn one(State(api): Shared, Path(id): Path<String>) -> Result<Json<Status>, Refusal> {
-    status(api.connector(&id)?).await.map(Json)
+    status(&api, api.connector(&id)?).await.map(Json)
 }
 
 /// Saves the lists to the config file, from which the host takes them like any other edit.

@@ -38,6 +38,13 @@ fn render(connectors: &[Handle]) -> anyhow::Result<String> {
     let streaming: Gauges =
         family(registry, "streaming", "1 while the connector is streaming and storing");
     let halted: Gauges = family(registry, "halted", "1 once the connector has halted");
+    let stalled: Gauges =
+        family(registry, "stalled", "1 while the server holds the stream back for a standby");
+    let unsettled: Gauges = family(
+        registry,
+        "unsettled_seconds",
+        "For how long unfinished DDL has kept verdicts pending",
+    );
     let lag: Gauges =
         family(registry, "lag_bytes", "WAL between the stored position and the server's end");
     let retained: Gauges =
@@ -75,6 +82,8 @@ fn render(connectors: &[Handle]) -> anyhow::Result<String> {
                 u64::from(vitals.condition.phase == Phase::Streaming && !vitals.cannot_store),
             ),
             (&halted, u64::from(vitals.condition.phase == Phase::Halted)),
+            (&stalled, u64::from(vitals.condition.phase == Phase::Stalled)),
+            (&unsettled, vitals.unsettled_for.as_secs()),
             (&lag, vitals.lag_bytes()),
             (&retained, vitals.retained_wal_bytes),
             (&open_gaps, vitals.open_gaps as u64),

@@ -23,6 +23,9 @@ pub struct Page {
     items: Vec<Box<RawValue>>,
     /// The `after` of the next page; `null` on the last.
     next: Option<u64>,
+    /// Why it may not be the whole answer.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
     #[serde(skip)]
     bytes: usize,
     #[serde(skip)]
@@ -97,7 +100,11 @@ async fn records(
         let mut filter = search.into_filter(&store, Some(&config)).map_err(Refusal::bad_request)?;
         filter.kind = (kind == Kind::Finding).then_some(kind);
         let (mut scan, mut page) = (store.scan(&filter, after)?, Page::default());
-        while let Some(group) = scan.next()? {
+        'groups: while let Some(group) = scan.next()? {
+            // A client goes on from the last item, and would never come back for the pending one.
+            if scan.first_undecided.is_some_and(|first| first < group.first.n) {
+                break;
+            }
             let items: Vec<_> = match group.transaction() {
                 Some(_) if kind == Kind::Transaction => {
                     vec![(group.first.n, group.exported_line().into_owned())]
@@ -111,9 +118,15 @@ async fn records(
             };
             for (n, json) in items.into_iter().filter(|(n, _)| *n > after) {
                 if !page.add(n, json, limit)? {
-                    return Ok(Json(page));
+                    break 'groups;
                 }
             }
+        }
+        page.warnings.extend(scan.warning());
+        if let Some(first) = scan.first_undecided.filter(|_| page.next.is_none()) {
+            page.warnings.push(format!(
+                "this answer may be incomplete: it ends before record {first}, whose verdict is pending; ask again"
+            ));
         }
         Ok(Json(page))
     })

@@ -8,15 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use super::Scope;
 use crate::evidence::name::TableName;
-use crate::evidence::table::{Column, Layout};
-use crate::evidence::{Lsn, Time};
+use crate::evidence::{Lsn, Position, Time};
 
 #[derive(Debug, Clone)]
 pub struct Look {
     /// The flushed end of the WAL just before the snapshot.
-    pub wal_before: Lsn,
-    /// The inserted end just after it: no commit that the snapshot sees lies beyond.
-    pub wal_after: Lsn,
+    pub wal_before: Position,
+    /// The inserted end just after it: every commit that the snapshot sees is behind this.
+    pub wal_after: Position,
     /// The longest that a commit can stay unflushed.
     pub flush_delay: Duration,
     /// On the server's clock.
@@ -25,22 +24,52 @@ pub struct Look {
     pub snapshot: String,
     pub oldest_running_xid: u64,
     pub next_xid: u64,
-    /// False while DDL on the boundary is under way. It may have committed in the WAL already,
-    /// unseen by the snapshot, as when it waits for a synchronous standby.
-    pub settled: bool,
+    /// DDL on the boundary that is under way. It may have committed in the WAL already, unseen by
+    /// the snapshot, as when it waits for a synchronous standby.
+    pub unfinished: Vec<UnfinishedDdl>,
     pub catalog: Arc<Catalog>,
 }
 
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct UnfinishedDdl {
+    /// The table that it has locked, if that is how it shows.
+    pub table: Option<u32>,
+    /// The transaction's id, and those of its open subtransactions.
+    pub xids: Vec<u32>,
+    pub pid: Option<i32>,
+    /// The name that it was prepared under.
+    pub prepared: Option<String>,
+}
+
 impl Look {
-    /// The last commit position that this look can vouch for.
+    pub fn is_settled(&self) -> bool {
+        self.unfinished.is_empty()
+    }
+
+    /// The last commit that this look can vouch for, if it is settled.
     pub fn vouches_through(&self) -> Lsn {
         // A transaction still running may yet put its commit exactly at `wal_before`.
         if self.oldest_running_xid < self.next_xid {
-            self.wal_before.previous()
+            self.wal_before.last_behind()
         } else {
-            self.wal_before
+            self.wal_before.first_ahead()
         }
     }
+
+    /// Whether it sees all the DDL that shaped a transaction's rows. DDL by others released its
+    /// locks, and so was visible, before the transaction could write; only its own can lag.
+    pub fn sees_ddl_before(&self, commit_lsn: Lsn, xid: u32) -> bool {
+        self.wal_before.is_past(commit_lsn)
+            && !self.unfinished.iter().any(|ddl| ddl.xids.contains(&xid))
+    }
+}
+
+/// One table's columns, from a snapshot that sees a given transaction. Far cheaper than a look.
+#[derive(Debug, Deserialize)]
+pub struct ColumnVersions {
+    /// Each column's number and `xmin`.
+    pub columns: Vec<(u16, u32)>,
+    pub last_attnum: u16,
 }
 
 /// Identifies one version of a catalog row. Values can be put back; this cannot.
@@ -51,8 +80,19 @@ pub struct RowVersion(pub u32, pub u32);
 pub struct Catalog {
     pub publication: Option<Publication>,
     pub begin_action: Option<BeginAction>,
-    /// The tables named or published, and their descendants, by oid.
+    /// The tables named or published, their descendants, and the ancestors of all those, by oid.
     pub tables: BTreeMap<u32, CatalogTable>,
+    /// The enum and composite types, by oid.
+    pub types: BTreeMap<u32, CatalogType>,
+}
+
+/// A type whose definition decides the text of values that are already stored.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CatalogType {
+    pub name: String,
+    pub labels: Vec<RowVersion>,
+    /// How many attributes it has, and how many it ever had.
+    pub attributes: (u16, u16),
 }
 
 #[derive(Debug, Deserialize)]
@@ -98,6 +138,9 @@ pub struct CatalogTable {
     pub filenode: u32,
     /// A rename changes its row type's row, which grants and maintenance leave alone.
     pub row_type_xmin: u32,
+    pub schema_version: RowVersion,
+    /// It has a child, or had one since it was last analyzed.
+    pub has_children: bool,
     /// Each parent's oid, with the version of the link to it.
     pub parents: Vec<RowVersion>,
     pub member: Option<Member>,
@@ -105,6 +148,8 @@ pub struct CatalogTable {
     /// Postgres does not use a deferrable key as a replica identity.
     pub key_is_deferrable: bool,
     pub columns: Vec<CatalogColumn>,
+    /// The highest column number given out, dropped columns included.
+    pub last_attnum: u16,
 }
 
 /// A table's row in the publication.
@@ -135,6 +180,10 @@ pub struct CatalogColumn {
     pub generated: Generated,
     pub xmin: u32,
     pub default_oid: Option<u32>,
+    /// Rows older than the column take its value from the catalog, until the table is rewritten.
+    pub has_missing: bool,
+    /// The enum and composite types that its values are made of.
+    pub made_of: Vec<u32>,
 }
 
 /// A table inside the boundary.
@@ -180,31 +229,29 @@ impl Catalog {
         table.parents.iter().filter_map(|link| self.tables.get(&link.0))
     }
 
-    /// The columns that pgoutput sends.
-    pub fn streamed_columns<'a>(
-        &self,
-        table: &'a CatalogTable,
-    ) -> impl Iterator<Item = &'a CatalogColumn> + use<'a> {
-        let stored_too = self.publication.as_ref().and_then(|p| p.generated_columns) == Some(true);
-        let streamed = move |column: &&CatalogColumn| match column.generated {
-            Generated::No => true,
-            Generated::Stored => stored_too,
-            Generated::Virtual => false,
-        };
-        table.columns.iter().filter(streamed)
+    /// At any depth, each once, nearest first.
+    pub fn ancestors<'a>(&'a self, table: &CatalogTable) -> Vec<&'a CatalogTable> {
+        let mut found: Vec<_> = self.parents(table).collect();
+        let mut next = 0;
+        while let Some(&ancestor) = found.get(next) {
+            for parent in self.parents(ancestor) {
+                if !found.iter().any(|known| known.oid == parent.oid) {
+                    found.push(parent);
+                }
+            }
+            next += 1;
+        }
+        found
     }
 
-    pub fn layout(&self, Watched { table, root }: Watched<'_>) -> Layout {
-        let column = |column: &CatalogColumn| Column {
-            name: column.name.clone(),
-            type_name: column.type_name.clone(),
-        };
-        Layout {
-            schema: table.name.schema.clone(),
-            name: table.name.name.clone(),
-            root: root.map(|root| root.name.to_string()),
-            key: table.key.clone(),
-            columns: self.streamed_columns(table).map(column).collect(),
+    /// Whether pgoutput sends the column.
+    pub fn is_sent(&self, column: &CatalogColumn) -> bool {
+        match column.generated {
+            Generated::No => true,
+            Generated::Stored => {
+                self.publication.as_ref().and_then(|it| it.generated_columns) == Some(true)
+            }
+            Generated::Virtual => false,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::Scope;
 use super::catalog::{Catalog, CatalogTable, TableKind, Watched};
-use super::gaps::code;
+use super::gap_code as code;
 use crate::evidence::name::TableName;
 use crate::text;
 

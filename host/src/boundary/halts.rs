@@ -1,4 +1,4 @@
-//! Each reason to halt, with its way out.
+//! Each reason to halt, with its way out. The tracker gives a halt its time.
 
 use crate::evidence::Time;
 use crate::evidence::record::Halt;
@@ -7,7 +7,7 @@ const REBASELINE: &str =
     "run `pgwitness rebaseline`, which records what was missed as a gap, and start the host again";
 
 fn halt(code: &str, detail: String, way_out: String) -> Halt {
-    Halt { at: Time::now(), code: code.into(), detail, way_out }
+    Halt { at: Time::default(), code: code.into(), detail, way_out }
 }
 
 pub fn publication_invalid(detail: String, fix: &str) -> Halt {

@@ -60,6 +60,34 @@ AS $body${BODY}$body$"
     )
 }
 
+pub const GUARD_FUNCTION: &str = "deedglass.guard_ledger()";
+
+/// Grants cannot keep `pg_write_all_data` out, and row security would break an owner's `pg_dump`.
+pub const GUARD_BODY: &str = "
+BEGIN
+    IF NOT pg_has_role((SELECT relowner FROM pg_class WHERE oid = TG_RELID), 'USAGE') THEN
+        RAISE insufficient_privilege USING MESSAGE = 'only deedglass.begin_action may add to the ledger';
+    END IF;
+    RETURN NULL;
+END
+";
+
+pub fn create_guard() -> [String; 3] {
+    [
+        format!(
+            "CREATE OR REPLACE FUNCTION {GUARD_FUNCTION} RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $body${GUARD_BODY}$body$"
+        ),
+        // The condition spares `begin_action` the call.
+        format!(
+            "CREATE OR REPLACE TRIGGER guard BEFORE INSERT ON deedglass.ledger FOR EACH STATEMENT
+WHEN (current_user <> '{OWNER}') EXECUTE FUNCTION {GUARD_FUNCTION}"
+        ),
+        "ALTER TABLE deedglass.ledger ENABLE ALWAYS TRIGGER guard".into(),
+    ]
+}
+
 /// How the function differs from the one that `init` creates, its owner aside.
 pub fn function_flaw(function: Option<&BeginAction>) -> Option<&'static str> {
     let Some(function) = function else { return Some("deedglass.begin_action does not exist") };
@@ -72,5 +100,18 @@ pub fn function_flaw(function: Option<&BeginAction>) -> Option<&'static str> {
         Some("the settings of deedglass.begin_action were changed")
     } else {
         None
+    }
+}
+
+#[cfg(test)]
+pub fn function_as_made() -> BeginAction {
+    BeginAction {
+        version: super::catalog::RowVersion(1, 1),
+        owner: OWNER.into(),
+        body: BODY.into(),
+        language: "plpgsql".into(),
+        security_definer: true,
+        strict: false,
+        settings: SETTINGS.map(str::to_owned).to_vec(),
     }
 }

@@ -1,20 +1,17 @@
 //! The observation boundary: what it should be, whether it is, and whether it was all along.
 //!
-//! Everything here decides on plain snapshots of the catalogs and does no I/O.
+//! Everything here decides on plain snapshots of the catalogs and has no I/O and no clock.
 
 pub mod catalog;
 pub mod check;
 pub mod defect;
-mod differences;
-mod fingerprint;
-mod gaps;
+mod gap_code;
 pub mod halts;
+pub mod history;
 pub mod ledger;
 pub mod plan;
-pub mod progress;
 pub mod setup;
-mod treatment;
-pub mod watch;
+pub mod tracker;
 
 use crate::evidence::name::{ColumnName, LEDGER, TableName};
 
@@ -41,18 +38,6 @@ impl Scope {
     /// By the name that records use.
     pub fn watches(&self, name: &str) -> bool {
         name == LEDGER || self.watched.iter().any(|table| table.is(name))
-    }
-
-    /// The sensitive columns of a table, which a partition shares with its root.
-    pub fn sensitive_in<'a>(
-        &'a self,
-        table: &'a str,
-        root: Option<&'a str>,
-    ) -> impl Iterator<Item = &'a str> {
-        let applies = move |name: &&ColumnName| {
-            name.table.is(table) || root.is_some_and(|root| name.table.is(root))
-        };
-        self.sensitive.iter().filter(applies).map(|name| name.column.as_str())
     }
 
     /// What is wrong, and the line that mends it, if agents may write where nothing is watched.

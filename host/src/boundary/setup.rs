@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::evidence::Lsn;
+use super::ledger::GUARD_BODY;
+use crate::evidence::Position;
 use crate::evidence::name::TableName;
 
 #[derive(Debug, Deserialize)]
@@ -30,10 +31,23 @@ pub struct Setup {
     pub ledger_has_xid_index: bool,
     /// Roles other than its owner that are granted writes on the ledger, or would be by default.
     pub ledger_writers: Vec<String>,
+    /// Logins, other than superusers, that `pg_write_all_data` lets insert into it.
+    pub ledger_writers_by_role: Vec<String>,
+    pub ledger_guard: Option<LedgerGuard>,
+    pub ledger_has_row_security: bool,
     pub everyone_can_begin_actions: bool,
     pub tables: BTreeMap<u32, TableSetup>,
     /// Everything that an agent can write.
     pub agent_writes: Vec<AgentWrite>,
+}
+
+/// The function that refuses direct inserts into the ledger.
+#[derive(Debug, Deserialize)]
+pub struct LedgerGuard {
+    pub owner: String,
+    pub body: String,
+    /// It runs with the caller's rights, before every insert, whatever the replication role.
+    pub fires: bool,
 }
 
 #[derive(Debug, Default, Clone, Copy, Deserialize)]
@@ -86,8 +100,10 @@ pub struct Slot {
     pub temporary: bool,
     pub invalidated: bool,
     pub active_pid: Option<i32>,
-    pub confirmed: Option<Lsn>,
-    pub restart: Option<Lsn>,
+    /// Its sender is held back by `synchronized_standby_slots`.
+    pub waits_for_standby: bool,
+    pub confirmed: Option<Position>,
+    pub restart: Option<Position>,
 }
 
 /// A table that a starter config can offer.
@@ -103,6 +119,12 @@ pub struct TableSummary {
 impl Setup {
     pub fn role(&self, name: &str) -> Option<Role> {
         self.roles.get(name).copied()
+    }
+
+    pub fn ledger_is_guarded(&self) -> bool {
+        self.ledger_guard.as_ref().is_some_and(|guard| {
+            guard.fires && guard.body.split_whitespace().eq(GUARD_BODY.split_whitespace())
+        })
     }
 
     pub fn user_role(&self) -> Role {
@@ -122,7 +144,7 @@ impl Slot {
         }
     }
 
-    pub fn retained_bytes(&self, wal_end: Lsn) -> u64 {
+    pub fn retained_bytes(&self, wal_end: Position) -> u64 {
         self.restart.map_or(0, |restart| wal_end.bytes_since(restart))
     }
 

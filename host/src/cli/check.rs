@@ -6,11 +6,11 @@ use super::output::{BAD, DIM, DOUBTFUL, GOOD, Out, PLAIN};
 use super::select::{self, Select};
 use super::{Common, Outcome};
 use crate::boundary::check::{self, Line, Status, Subject};
-use crate::boundary::progress::Progress;
+use crate::boundary::tracker::Cursor;
 use crate::config::Config;
 use crate::postgres::replication::Replication;
 use crate::postgres::{Database, Dsn};
-use crate::witness::block_on;
+use crate::witness::{block_on, misnamed};
 
 /// Check that the database is ready to be witnessed, as the witness's own role. Changes nothing
 #[derive(clap::Args)]
@@ -21,19 +21,21 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
+    out.outlive_reader();
     let config = select::config_if_valid(&args.select.connector(common)?)?;
     let location = args.select.location(common)?;
-    let progress = location.exists().then(|| location.open()?.progress()).transpose()?;
-    let lines = block_on(inspect(&config, progress.as_ref()));
-    let lines =
+    let cursor = location.exists().then(|| location.open()?.cursor()).transpose()?;
+    let lines = block_on(inspect(&config, cursor.as_ref()));
+    let mut lines =
         lines.unwrap_or_else(|error| check::without_database(&config.scope, format!("{error:#}")));
+    lines.extend(check::names(misnamed::find(&config, &common.plugins_dir(), &[])));
     for line in &lines {
         if common.json { out.json(line)? } else { print(line, out)? }
     }
     Ok(Outcome::failed_if(lines.iter().any(|line| line.status == Status::Fail)))
 }
 
-async fn inspect(config: &Config, progress: Option<&Progress>) -> Result<Vec<Line>> {
+async fn inspect(config: &Config, cursor: Option<&Cursor>) -> Result<Vec<Line>> {
     let (database, scope) = (Database::connect(&Dsn::parse(&config.dsn()?)?).await?, &config.scope);
     let catalog = database.catalog(&scope.publication, scope.named_tables()).await?;
     let (setup, slot) =
@@ -45,7 +47,7 @@ async fn inspect(config: &Config, progress: Option<&Progress>) -> Result<Vec<Lin
         setup: &setup,
         slot_name: &config.slot,
         slot: slot.as_ref(),
-        progress,
+        cursor,
         system: system.map_err(|error| error.to_string()),
         transport: database.transport,
     }))

@@ -9,8 +9,8 @@ use super::select::{self, Select};
 use super::{Common, Outcome, render};
 use crate::evidence::record::{Kind, Record};
 use crate::search::Search;
-use crate::store::Group;
 use crate::store::filter::Filter;
+use crate::store::{Follower, Group};
 
 const FOLLOW_POLL: Duration = Duration::from_millis(100);
 
@@ -39,29 +39,30 @@ pub fn run(args: Args, listing: Listing, common: &Common, out: &mut Out) -> Resu
     let config = select::config_if_valid(&args.select.connector(common)?).ok();
     let mut filter = args.search.into_filter(&store, config.as_ref())?;
     filter.kind = (listing == Listing::Findings).then_some(Kind::Finding);
-    let (mut after, mut room) = (0, args.limit.unwrap_or(usize::MAX));
+    let (mut follower, mut room) = (Follower::default(), args.limit.unwrap_or(usize::MAX));
+    let mut warning = None;
     loop {
-        let mut scan = store.scan(&filter, after)?;
+        let mut scan = store.scan(&filter, follower.resume_after(&store, &filter)?)?;
         while room > 0 {
             let Some(group) = scan.next()? else { break };
+            if !follower.is_new(&group, &scan) {
+                continue;
+            }
             room -= match listing {
                 Listing::Records => records(&group, &filter, common, out)?,
                 Listing::Findings => findings(&group, &filter, room, common, out)?,
             };
         }
         out.flush()?;
-        if scan.maybes > 0 {
-            tracing::warn!(
-                "this answer may be incomplete: the row could also have changed in {} (gaps, truncates, or transactions \
-                 past the image cap); search without --key to see them",
-                crate::text::counted(scan.maybes, "other place")
-            );
+        if let Some(words) = scan.warning().filter(|words| warning.as_ref() != Some(words)) {
+            tracing::warn!("{words}");
+            warning = Some(words);
         }
         if !args.follow || room == 0 {
             return Ok(Outcome::Fine);
         }
-        after = scan.head.n;
-        while store.head()?.n == after {
+        follower.end_round(&scan);
+        while store.head()?.n == scan.head.n {
             std::thread::sleep(FOLLOW_POLL);
         }
     }

@@ -18,15 +18,46 @@ pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 
 pub struct Out {
-    stdout: BufWriter<io::Stdout>,
+    stdout: BufWriter<Stdout>,
     /// Follows `NO_COLOR`, `CLICOLOR_FORCE`, and whether it is a terminal.
     colored: bool,
+}
+
+struct Stdout {
+    outlives_reader: bool,
+}
+
+impl Stdout {
+    fn excuse<T>(&self, result: io::Result<T>, instead: T) -> io::Result<T> {
+        match result {
+            Err(error) if self.outlives_reader && error.kind() == io::ErrorKind::BrokenPipe => {
+                Ok(instead)
+            }
+            result => result,
+        }
+    }
+}
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.excuse(io::stdout().write(bytes), bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.excuse(io::stdout().flush(), ())
+    }
 }
 
 impl Out {
     pub fn new() -> Self {
         let colored = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
-        Self { stdout: BufWriter::with_capacity(64 << 10, io::stdout()), colored }
+        let stdout = Stdout { outlives_reader: false };
+        Self { stdout: BufWriter::with_capacity(64 << 10, stdout), colored }
+    }
+
+    /// For a command whose exit status is a judgement: it runs to its end even if nobody reads on.
+    pub fn outlive_reader(&mut self) {
+        self.stdout.get_mut().outlives_reader = true;
     }
 
     /// Continues the line.

@@ -54,6 +54,9 @@ fn load_plugins(common: &Common) -> Result<Vec<Arc<Spec>>> {
 }
 
 pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
+    if args.fail_on.is_some() {
+        out.outlive_reader();
+    }
     let (lines, specs) = (Lines::open(&args.file)?, load_plugins(common)?);
     let progress = lines.progress.clone();
     let template = if progress.length().is_some() {

@@ -27,7 +27,7 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
         Some(wanted) => find(&store, wanted)?,
         None => first(
             &store,
-            Filter { commit_lsn: Some(store.progress()?.last_commit), ..Filter::default() },
+            Filter { commit_lsn: Some(store.cursor()?.last_commit()), ..Filter::default() },
             0,
         )?,
     };

@@ -6,12 +6,12 @@ use indicatif::HumanBytes;
 use super::output::{BAD, BOLD, DOUBTFUL, GOOD, Out};
 use super::select::{self, Select};
 use super::{Common, Outcome, render};
-use crate::evidence::Lsn;
+use crate::evidence::{Lsn, Position};
 use crate::store::Location;
 use crate::text::{counted, first_few};
-use crate::witness::block_on;
 use crate::witness::status::Status;
 use crate::witness::vitals::Phase;
+use crate::witness::{block_on, misnamed};
 
 /// Say how a connector is doing, whether or not the host is running
 #[derive(clap::Args)]
@@ -36,6 +36,7 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
         let mut status = Status::from_store(&location, config.as_ref().ok(), None)?;
         match config {
             Ok(config) => block_on(async {
+                status.notes.extend(misnamed::find(&config, &common.plugins_dir(), &[]));
                 status.ask_server(&config).await;
                 Ok(())
             })?,
@@ -66,7 +67,7 @@ fn print(status: &Status, out: &mut Out) -> Result<()> {
     let or_none = |text: String| if text.is_empty() { "none".into() } else { text };
     row("watching", or_none(first_few(&status.watched_tables, ", ")));
     row("complete through", lsn(status.complete_through));
-    row("read through", lsn(status.position));
+    row("read through", lsn(status.position.map(Position::first_ahead)));
     row("lag", bytes(status.lag_bytes));
     row("retained WAL", bytes(status.retained_wal_bytes));
     row("open gaps", status.open_gaps.len().to_string());

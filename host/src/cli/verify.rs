@@ -29,6 +29,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
+    out.outlive_reader();
     let mut verifier = Verifier::new(args.head);
     match &args.file {
         None => args.select.location(common)?.open()?.verify(&mut verifier)?,

@@ -3,6 +3,7 @@
 mod edit;
 mod env_text;
 pub mod period;
+mod sensitive_list;
 pub mod sink;
 pub mod starter;
 pub mod toml_file;
@@ -16,6 +17,7 @@ use toml::Spanned;
 
 pub use edit::ListChanges;
 pub use env_text::EnvText;
+pub use sensitive_list::SensitiveList;
 
 use self::period::Period;
 use self::sink::SinkConfig;

@@ -7,8 +7,33 @@ use crate::evidence::name::{ColumnName, TableName};
 use crate::text::printable;
 
 /// Column names that often hold what should not be kept. Offered as comments, never assumed.
-const SENSITIVE_HINTS: [&str; 9] =
-    ["password", "secret", "token", "iban", "ssn", "card_number", "phone", "email", "api_key"];
+const SENSITIVE_HINTS: [&str; 14] = [
+    "password",
+    "passwd",
+    "passphrase",
+    "secret",
+    "token",
+    "credential",
+    "iban",
+    "ssn",
+    "card_number",
+    "phone",
+    "email",
+    "apikey",
+    "session_data",
+    "recovery_code",
+];
+/// Too short to look for inside a longer word, as `key` is in `monkey`.
+const SENSITIVE_WORDS: [&str; 9] =
+    ["key", "keys", "pwd", "salt", "otp", "totp", "pin", "cvv", "jwt"];
+
+fn looks_sensitive(column: &str) -> bool {
+    let lower = column.to_lowercase();
+    let mut words = lower.split(|c: char| !c.is_alphabetic());
+    SENSITIVE_HINTS.iter().any(|hint| lower.contains(hint))
+        || words.any(|word| SENSITIVE_WORDS.contains(&word))
+        || column.ends_with("Key")
+}
 
 /// The start of the names of a connector's environment variables.
 pub fn variable_prefix(connector: &str) -> String {
@@ -27,7 +52,7 @@ pub fn config(connector: &str, tables: &[TableSummary]) -> String {
             None => writeln!(watched, "    {entry},").and(writeln!(writable, "    # {entry},")),
         };
         for column in &summary.columns {
-            if SENSITIVE_HINTS.iter().any(|hint| column.to_lowercase().contains(hint)) {
+            if looks_sensitive(column) {
                 let name = ColumnName { table: table.clone(), column: column.clone() };
                 let _ = writeln!(sensitive, "    # {},", string(&name.typed()));
             }
@@ -70,5 +95,20 @@ fn string(text: &str) -> String {
         serde_json::Value::from(text).to_string().replace('\u{7f}', "\\u007f")
     } else {
         toml::Value::from(text).to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::looks_sensitive;
+
+    #[test]
+    fn keys_tokens_and_secrets_are_offered_but_not_words_that_merely_contain_key() {
+        for column in ["session_key", "key", "privateKey", "API_KEY", "refresh_token", "otp_seed"] {
+            assert!(looks_sensitive(column), "{column}");
+        }
+        for column in ["monkey", "keyword", "shipping", "total"] {
+            assert!(!looks_sensitive(column), "{column}");
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Assembles pgoutput messages into transactions.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -37,15 +38,26 @@ pub struct RelationColumn {
     pub column: Column,
     pub type_oid: u32,
     pub type_modifier: i32,
-    in_identity: bool,
+    pub in_identity: bool,
+}
+
+impl Relation {
+    /// All that the stream alone says of it.
+    pub fn layout(&self) -> Layout {
+        Layout {
+            schema: self.name.schema.clone(),
+            name: self.name.name.clone(),
+            columns: self.columns.iter().map(|column| column.column.clone()).collect(),
+            ..Layout::default()
+        }
+    }
 }
 
 /// What the catalogs and the config say about a relation.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Treatment {
+pub struct TablePolicy {
     pub standing: Standing,
-    pub root: Option<String>,
-    pub key: Vec<String>,
+    pub layout: Layout,
     /// For each column.
     pub sensitive: Vec<bool>,
 }
@@ -58,8 +70,9 @@ pub struct Options {
 }
 
 struct Prepared {
-    relation: Relation,
-    treatment: Treatment,
+    policy: TablePolicy,
+    /// For each column, whether a key-only old row holds it.
+    in_identity: Vec<bool>,
     table: Arc<Table>,
 }
 
@@ -75,6 +88,7 @@ pub struct Assembler {
     options: Options,
     type_names: HashMap<u32, String>,
     relations: HashMap<u32, Prepared, xxhash_rust::xxh3::Xxh3DefaultBuilder>,
+    markers_are_sensitive: bool,
     builder: Builder,
     open: Option<Open>,
 }
@@ -89,6 +103,7 @@ impl Assembler {
             options,
             type_names: HashMap::new(),
             relations: HashMap::default(),
+            markers_are_sensitive: false,
             open: None,
         }
     }
@@ -138,7 +153,7 @@ impl Assembler {
         };
         let columns: Vec<_> = (relation.columns.iter())
             .map(|column| RelationColumn {
-                column: Column { name: text(column.name), type_name: type_name(column.type_oid) },
+                column: Column::new(text(column.name), type_name(column.type_oid)),
                 type_oid: column.type_oid,
                 type_modifier: column.type_modifier,
                 in_identity: column.in_identity,
@@ -155,18 +170,38 @@ impl Assembler {
         Ok(Relation { oid: relation.oid, name, columns })
     }
 
-    pub fn prepare(&mut self, relation: Relation, treatment: Treatment) {
-        self.relations.insert(relation.oid, Prepared::new(relation, treatment));
+    pub fn prepare(&mut self, relation: &Relation, policy: TablePolicy) {
+        let in_identity = relation.columns.iter().map(|column| column.in_identity).collect();
+        let table = Table::new(policy.layout.clone());
+        self.relations.insert(relation.oid, Prepared { policy, in_identity, table });
     }
 
-    /// Applies a changed boundary or catalog to the relations already described.
-    pub fn treat_again(&mut self, treat: impl Fn(&Relation) -> Treatment) {
-        for prepared in self.relations.values_mut() {
-            let treatment = treat(&prepared.relation);
-            if treatment != prepared.treatment {
-                *prepared = Prepared::new(prepared.relation.clone(), treatment);
-            }
+    /// Applies a changed boundary or catalog to a relation that was prepared.
+    pub fn revise(&mut self, oid: u32, policy: TablePolicy) {
+        let Some(prepared) = self.relations.get_mut(&oid) else { return };
+        if policy.layout != prepared.policy.layout {
+            prepared.table = Table::new(policy.layout.clone());
         }
+        prepared.policy = policy;
+    }
+
+    /// Markers repeat the ledger's `action_id`, and so are as sensitive as it is.
+    pub fn set_markers_sensitive(&mut self, sensitive: bool) {
+        self.markers_are_sensitive = sensitive;
+    }
+
+    /// A marker's content as it may be kept.
+    pub fn marker_content<'a>(&self, content: &'a [u8]) -> Cow<'a, [u8]> {
+        let text = self.charset.decode(content);
+        if self.markers_are_sensitive {
+            let bytes = text.as_deref().map_or(content, str::as_bytes);
+            return self.options.concealer.digest(bytes).into_bytes().into();
+        }
+        text.map_or(content.into(), |text| text.into_owned().into_bytes().into())
+    }
+
+    pub fn concealer(&self) -> &Concealer {
+        &self.options.concealer
     }
 
     pub fn flag_about(&mut self, stem: &str, subject: &str) -> Result<(), Inconsistent> {
@@ -192,8 +227,12 @@ impl Assembler {
         if let Some(tuple) = new {
             prepared.read(tuple, charset, concealer, &mut new_row)?;
         }
-        if op == Op::Insert && prepared.table.name == LEDGER {
-            open.claims.ledger_insert(|| action(&prepared.table, &new_row));
+        let standing = prepared.policy.standing;
+        if let Change::Insert { new, .. } = *change
+            && prepared.table.name == LEDGER
+            && standing == Standing::Watched
+        {
+            open.claims.ledger_insert(|| (action(&prepared.table, &new_row), prepared.xid8(new)));
             return Ok(());
         }
         if let Some(OldRow::Full(tuple) | OldRow::KeyOnly(tuple)) = old {
@@ -201,39 +240,44 @@ impl Assembler {
         }
         if op != Op::Insert && !matches!(old, Some(OldRow::Full(_))) {
             self.builder.flag_about(flag::OLD_IMAGE_MISSING, &prepared.table.name);
-            for (value, column) in old_row.iter_mut().zip(&prepared.relation.columns) {
-                if !column.in_identity {
+            for (value, in_identity) in old_row.iter_mut().zip(&prepared.in_identity) {
+                if !in_identity {
                     *value = Value::Absent;
                 }
             }
         }
         let images = Images { old: old.map(|_| &old_row[..]), new: new.map(|_| &new_row[..]) };
-        self.builder.add(&prepared.table, prepared.treatment.standing, op, images);
+        self.builder.add(&prepared.table, standing, op, images);
         Ok(())
     }
 
     pub fn truncate(&mut self, relations: &[u32]) -> Result<(), Inconsistent> {
         open(&mut self.open)?;
         for oid in relations {
-            let Prepared { table, treatment, .. } = self.relations.get(oid).ok_or(UNDESCRIBED)?;
-            self.builder.add(table, treatment.standing, Op::Truncate, Images::default());
+            let Prepared { table, policy, .. } = self.relations.get(oid).ok_or(UNDESCRIBED)?;
+            self.builder.add(table, policy.standing, Op::Truncate, Images::default());
         }
         Ok(())
     }
 
     pub fn message(&mut self, prefix: &[u8], content: &[u8]) -> Result<(), Inconsistent> {
-        let open = open(&mut self.open)?;
+        open(&mut self.open)?;
         let prefix = self.charset.decode_lossy(prefix);
         let kept = [MARKER_PREFIX, FOOTPRINT_PREFIX].contains(&&*prefix)
             || self.options.message_prefixes.iter().any(|wanted| *wanted == prefix);
         if !kept {
             return Ok(());
         }
-        let text = self.charset.decode(content);
         if prefix == MARKER_PREFIX {
-            open.claims.marker(text.as_deref().filter(|id| id.len() <= MAX_ACTION_FIELD_BYTES));
+            let is_text = self.charset.decode(content).is_some();
+            let kept = self.marker_content(content);
+            let fits = is_text && kept.len() <= MAX_ACTION_FIELD_BYTES;
+            open(&mut self.open)?.claims.marker(str::from_utf8(&kept).ok().filter(|_| fits));
+            self.builder.add_message(&prefix, &kept);
+        } else {
+            let text = self.charset.decode(content);
+            self.builder.add_message(&prefix, text.as_deref().map_or(content, str::as_bytes));
         }
-        self.builder.add_message(&prefix, text.as_deref().map_or(content, str::as_bytes));
         Ok(())
     }
 }
@@ -245,15 +289,12 @@ fn open(open: &mut Option<Open>) -> Result<&mut Open, Inconsistent> {
 }
 
 impl Prepared {
-    fn new(relation: Relation, treatment: Treatment) -> Self {
-        let table = Table::new(Layout {
-            schema: relation.name.schema.clone(),
-            name: relation.name.name.clone(),
-            root: treatment.root.clone(),
-            key: treatment.key.clone(),
-            columns: relation.columns.iter().map(|column| column.column.clone()).collect(),
-        });
-        Self { relation, treatment, table }
+    /// Attribution needs the ledger's `xid8`, even where it is concealed.
+    fn xid8(&self, tuple: Tuple<'_>) -> Option<u64> {
+        match tuple.values().nth(self.table.layout.position("xid8")?)? {
+            Datum::Text(digits) => str::from_utf8(digits).ok()?.parse().ok(),
+            _ => None,
+        }
     }
 
     /// Decodes a row. This is the only place that sees a sensitive value's text.
@@ -264,11 +305,11 @@ impl Prepared {
         concealer: &Concealer,
         row: &mut Row<'a>,
     ) -> Result<(), Inconsistent> {
-        if tuple.width() != self.treatment.sensitive.len() {
+        if tuple.width() != self.policy.sensitive.len() {
             return Err(Inconsistent("a row does not have its table's number of columns"));
         }
         row.reserve(tuple.width());
-        for (datum, &sensitive) in tuple.values().zip(&self.treatment.sensitive) {
+        for (datum, &sensitive) in tuple.values().zip(&self.policy.sensitive) {
             let value = match datum {
                 Datum::Null => Value::Null,
                 Datum::Unchanged => Value::NotSent,

@@ -29,13 +29,19 @@ pub struct Claims {
     ledger_inserts: u64,
     markers: u64,
     action: Option<Action>,
+    xid8: Option<u64>,
     marked_id: Option<String>,
 }
 
 impl Claims {
-    pub fn ledger_insert(&mut self, action: impl FnOnce() -> Action) {
+    /// `read` gives the row and its `xid8`.
+    pub fn ledger_insert(&mut self, read: impl FnOnce() -> (Action, Option<u64>)) {
+        if self.ledger_inserts == 0 {
+            let (action, xid8) = read();
+            self.action = Some(action);
+            self.xid8 = xid8;
+        }
         self.ledger_inserts += 1;
-        self.action.get_or_insert_with(action);
     }
 
     /// `action_id` is `None` when the marker's content could not be an id.
@@ -46,13 +52,12 @@ impl Claims {
         self.markers += 1;
     }
 
-    /// A marker alone comes out as forged; only the boundary watch can tell a publication gap.
+    /// A marker alone comes out as forged; only the tracker can tell a publication gap.
     pub fn judge(self, xid: u32) -> (Attribution, Option<Action>) {
         let field = |column| self.action.as_ref()?.get(column)?.as_deref();
         let same_action =
             self.marked_id.is_some() && field("action_id") == self.marked_id.as_deref();
-        let xid8 = field("xid8").and_then(|text| text.parse::<u64>().ok());
-        let same_transaction = xid8.is_some_and(|xid8| xid8 as u32 == xid);
+        let same_transaction = self.xid8.is_some_and(|xid8| xid8 as u32 == xid);
         let class = match (self.ledger_inserts, self.markers) {
             (0, 0) => Attribution::Unattributed,
             (0, _) => Attribution::ForgedMarker,

@@ -24,6 +24,33 @@ pub struct Boundary {
     #[serde(alias = "sensitive")]
     pub sensitive_columns: Vec<String>,
     pub tables: BTreeMap<String, Layout>,
+    /// Counts the boundary records that renamed a column.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub renames: u32,
+    /// By table, and by the column's name now.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub renamed_columns: BTreeMap<String, BTreeMap<String, Renamed>>,
+}
+
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Renamed {
+    /// Oldest first.
+    pub former: Vec<FormerName>,
+    /// Its name now was once another column's.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub reuses_name: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FormerName {
+    pub name: String,
+    /// The value of `renames` in the first boundary that no longer used it.
+    pub until: u32,
+}
+
+pub(super) fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 impl Boundary {
@@ -36,6 +63,12 @@ impl Boundary {
             || table == LEDGER
             || self.tables.contains_key(table)
             || self.watched().iter().any(|watched| watched == table)
+    }
+
+    /// The columns listed as sensitive under this table's name.
+    pub fn sensitive_in<'a>(&'a self, table: &'a str) -> impl Iterator<Item = &'a str> {
+        let names = self.sensitive_columns.iter();
+        names.filter_map(move |name| name.strip_prefix(table)?.strip_prefix('.'))
     }
 
     /// Reads a table name as a person typed it.

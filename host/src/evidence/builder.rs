@@ -168,18 +168,33 @@ impl Builder {
     }
 }
 
-/// Gives `known` the columns of `other` that it lacks. Those it has keep their positions.
+/// Gives `known` the columns of `other` that it lacks. Those it has keep their positions, and
+/// become uncertain if the name has passed to another column.
 fn widen(known: &mut Arc<Table>, other: &Table) {
     if known.id == other.id {
         return;
     }
-    let lacking = |name: &str| known.layout.position(name).is_none();
-    let added: Vec<_> = other.layout.columns.iter().filter(|c| lacking(&c.name)).cloned().collect();
-    if !added.is_empty() {
-        let mut layout = known.layout.clone();
-        layout.columns.extend(added);
-        *known = Table::new(layout);
+    let (mut added, mut uncertain) = (Vec::new(), Vec::new());
+    for column in &other.layout.columns {
+        let Some(position) = known.position(&column.name) else {
+            added.push(column.clone());
+            continue;
+        };
+        let first = &known.layout.columns[position];
+        if !first.uncertain && (column.uncertain || first.known_as != column.known_as) {
+            uncertain.push(position);
+        }
     }
+    if added.is_empty() && uncertain.is_empty() {
+        return;
+    }
+    let mut layout = known.layout.clone();
+    layout.columns.extend(added);
+    for position in uncertain {
+        layout.columns[position].known_as = None;
+        layout.columns[position].uncertain = true;
+    }
+    *known = Table::new(layout);
 }
 
 impl Activity {

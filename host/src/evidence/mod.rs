@@ -15,6 +15,7 @@ pub mod encode;
 mod lsn;
 pub mod name;
 pub mod packed;
+mod recast;
 pub mod record;
 pub mod table;
 #[cfg(test)]
@@ -24,7 +25,7 @@ pub mod transaction;
 mod value;
 pub mod verdict;
 
-pub use lsn::Lsn;
+pub use lsn::{Lsn, Position};
 pub use time::Time;
 pub use value::Value;
 

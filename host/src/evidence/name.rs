@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 #[path = "../../embedded/sdk/src/sql_name.rs"]
 mod sql_name;
 
@@ -10,7 +12,7 @@ mod sql_name;
 pub const LEDGER: &str = "deedglass.ledger";
 
 /// Displays as records name it: `schema.name`, unquoted.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TableName {
     pub schema: String,
     pub name: String,
@@ -52,7 +54,7 @@ impl FromStr for TableName {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ColumnName {
     pub table: TableName,
     pub column: String,

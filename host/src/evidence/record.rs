@@ -61,6 +61,9 @@ pub struct Gap {
 }
 
 impl Gap {
+    pub const TRANSACTION_UNREADABLE: &str = "transaction_unreadable";
+    pub const COMMITS_LOST: &str = "commits_lost";
+
     pub fn covers(&self, commit_lsn: Lsn) -> bool {
         self.from_lsn < commit_lsn && self.to_lsn.is_none_or(|to| commit_lsn <= to)
     }
@@ -106,6 +109,12 @@ impl Event {
     pub const MISSING: &str = "missing";
     pub const FORGED_MARKER_NONTX: &str = "forged_marker_nontx";
     pub const PRUNED: &str = "pruned";
+    pub const TIMELINE_CHANGED: &str = "timeline_changed";
+    pub const POLICY_WEAKENED: &str = "policy_weakened";
+
+    pub fn new(at: Time, code: &str, detail: String) -> Self {
+        Self { at, code: code.into(), detail, ..Self::default() }
+    }
 }
 
 /// What lets a chain be verified after its start is gone.
@@ -151,6 +160,9 @@ pub struct PluginInForce {
     pub version: String,
     pub component_digest: String,
     pub settings_digest: String,
+    /// The boundary's `renames` when it came into force: it is shown columns as named then.
+    #[serde(default, skip_serializing_if = "super::boundary::is_zero")]
+    pub names_as_of: u32,
 }
 
 /// The common face of findings, gaps, halts and events: what alerts and `--fail-on` judge.
@@ -219,12 +231,19 @@ impl Record {
                 let Finding { class, severity, plugin, code, message, .. } = &**finding;
                 (*class, *severity, Some(plugin.as_str()), code, message)
             }
-            Self::Gap(gap) => (Class::Gap, Severity::Error, None, &gap.code, &gap.detail),
+            Self::Gap(gap) => {
+                let severity = match gap.code.as_str() {
+                    Gap::TRANSACTION_UNREADABLE => Severity::Critical,
+                    _ => Severity::Error,
+                };
+                (Class::Gap, severity, None, &gap.code, &gap.detail)
+            }
             Self::Halt(halt) => (Class::Gap, Severity::Critical, None, &halt.code, &halt.detail),
             Self::Event(event) => {
                 let (class, severity) = match event.code.as_str() {
                     Event::PRUNED => return None,
                     Event::FORGED_MARKER_NONTX => (Class::Violation, Severity::Warning),
+                    Event::TIMELINE_CHANGED => (Class::Note, Severity::Warning),
                     _ => (Class::Gap, Severity::Error),
                 };
                 (class, severity, None, &event.code, &event.detail)

@@ -12,6 +12,22 @@ pub struct Column {
     pub name: String,
     #[serde(rename = "type", default)]
     pub type_name: String,
+    /// Its name in the boundary in force, if that is another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub known_as: Option<String>,
+    /// The host cannot tell which of the boundary's columns this is.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub uncertain: bool,
+}
+
+impl Column {
+    pub fn new(name: String, type_name: String) -> Self {
+        Self { name, type_name, known_as: None, uncertain: false }
+    }
+
+    pub fn name_in_boundary(&self) -> &str {
+        self.known_as.as_deref().unwrap_or(&self.name)
+    }
 }
 
 /// An entry of a record's `tables`.
@@ -20,16 +36,30 @@ pub struct Column {
 pub struct Layout {
     pub schema: String,
     pub name: String,
-    /// The watched table that this is a partition or child of.
+    /// Its name in the boundary in force, if that is another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub known_as: Option<String>,
+    /// The highest watched table that this is a partition or child of.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub root: Option<String>,
+    /// The other tables of the boundary that it is a partition or child of, at any depth.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub also_under: Vec<String>,
     pub key: Vec<String>,
+    /// It has a primary key, but the stream leaves out part of it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub key_unsent: bool,
     pub columns: Vec<Column>,
 }
 
 impl Layout {
     pub fn position(&self, column: &str) -> Option<usize> {
         self.columns.iter().position(|known| known.name == column)
+    }
+
+    /// The root, then the others.
+    pub fn ancestors(&self) -> impl Iterator<Item = &str> + Clone {
+        self.root.iter().chain(&self.also_under).map(String::as_str)
     }
 }
 
@@ -40,6 +70,7 @@ pub struct Table {
     /// `schema.name`, unquoted.
     pub name: String,
     pub layout: Layout,
+    as_in_boundary: bool,
     pub(super) name_json: Vec<u8>,
     pub(super) layout_json: Vec<u8>,
     /// Each column's name as a JSON string.
@@ -61,6 +92,8 @@ impl Table {
         key.sort();
         Arc::new(Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            as_in_boundary: layout.known_as.is_none()
+                && layout.columns.iter().all(|it| it.known_as.is_none() && !it.uncertain),
             name_json: canonical::of(&name),
             layout_json: canonical::of(&layout),
             column_json: layout.columns.iter().map(|column| canonical::of(&column.name)).collect(),
@@ -81,14 +114,23 @@ impl Table {
         self.sorted.binary_search_by(order).ok().map(|found| self.sorted[found])
     }
 
-    /// The name that policies and lists use: a partition's root, or the table's own.
-    pub fn policy_name(&self) -> &str {
-        self.layout.root.as_deref().unwrap_or(&self.name)
+    /// Whether it and its columns are surely those of the same names in the boundary.
+    pub fn is_as_in_boundary(&self) -> bool {
+        self.as_in_boundary
     }
 
-    /// Whether a filter on `name` selects this table.
-    pub fn matches(&self, name: &str) -> bool {
-        self.name == name || self.layout.root.as_deref() == Some(name)
+    pub fn name_in_boundary(&self) -> &str {
+        self.layout.known_as.as_deref().unwrap_or(&self.name)
+    }
+
+    /// Every name that selects this table: in a policy, a search or an index alike.
+    pub fn selecting_names(&self) -> impl Iterator<Item = &str> + Clone {
+        let own = std::iter::once(&self.name).chain(&self.layout.known_as);
+        own.map(String::as_str).chain(self.layout.ancestors())
+    }
+
+    pub fn is_selected_by(&self, name: &str) -> bool {
+        self.selecting_names().any(|selecting| selecting == name)
     }
 
     pub fn key_positions(&self) -> &[usize] {

@@ -37,8 +37,7 @@ fn value(random: &mut fastrand::Rng) -> (Value<'static>, Option<Json>) {
 }
 
 fn table(random: &mut fastrand::Rng, number: usize) -> std::sync::Arc<Table> {
-    let column =
-        |index| Column { name: format!("{}{index}", text(random, 3)), type_name: "text".into() };
+    let column = |index| Column::new(format!("{}{index}", text(random, 3)), "text".into());
     let columns: Vec<_> = (0..6).map(column).collect();
     let key = columns.iter().take(random.usize(..3)).map(|column| column.name.clone()).collect();
     Table::new(Layout {
@@ -47,6 +46,7 @@ fn table(random: &mut fastrand::Rng, number: usize) -> std::sync::Arc<Table> {
         root: None,
         key,
         columns,
+        ..Layout::default()
     })
 }
 

@@ -71,7 +71,7 @@ impl Counts {
 }
 
 /// What a transaction did to one table.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Activity {
     pub table: Arc<Table>,
     pub counts: Counts,
@@ -89,7 +89,7 @@ impl Activity {
 
     /// Whether it may have changed a row whose key is not among the kept changes.
     pub fn hides_keys(&self) -> bool {
-        self.kept < self.counts.total() || self.counts.truncate > 0
+        self.kept < self.counts.total() || self.counts.truncate > 0 || self.table.layout.key_unsent
     }
 
     /// Column names with the number of updates that changed them.

@@ -23,14 +23,16 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    /// Fails if any plugin cannot start.
+    /// Fails if any plugin cannot start. `before` are those that were last in force.
     pub fn start(
         specs: &[Arc<Spec>],
         boundary: Arc<Boundary>,
+        before: &[PluginInForce],
         state_of: impl Fn(&str) -> Result<State>,
     ) -> Result<Self> {
         let start = |spec: &Arc<Spec>| {
-            start(spec, &boundary, state_of(&spec.name)?).map_err(|problem| anyhow!(problem))
+            start(spec, &boundary, before, state_of(&spec.name)?)
+                .map_err(|problem| anyhow!(problem))
         };
         Ok(Self { plugins: specs.iter().map(start).collect::<Result<_>>()?, boundary })
     }
@@ -53,6 +55,7 @@ impl Pipeline {
         connector: &str,
         state_of: impl Fn(&str) -> Result<State>,
     ) -> BTreeMap<String, String> {
+        let before = self.in_force();
         let mut running: BTreeMap<_, _> =
             self.plugins.drain(..).map(|plugin| (plugin.name().to_owned(), plugin)).collect();
         let mut problems = BTreeMap::new();
@@ -68,7 +71,7 @@ impl Pipeline {
                     Ok(None)
                 }
                 Ok(spec) => (state_of(name).map_err(|error| format!("{error:#}")))
-                    .and_then(|state| start(spec, &self.boundary, state).map(Some)),
+                    .and_then(|state| start(spec, &self.boundary, &before, state).map(Some)),
                 Err(problem) => Err(problem.clone()),
             };
             let new = new.unwrap_or_else(|problem| {
@@ -91,6 +94,7 @@ impl Pipeline {
             version: plugin.description.version.clone(),
             component_digest: plugin.spec.compiled.digest.clone(),
             settings_digest: sha256_of(plugin.spec.settings.as_bytes()),
+            names_as_of: plugin.names_as_of(),
         };
         self.plugins.iter().map(entry).collect()
     }
@@ -100,7 +104,20 @@ impl Pipeline {
     }
 }
 
-fn start(spec: &Arc<Spec>, boundary: &Arc<Boundary>, state: State) -> Result<Plugin, String> {
-    Plugin::start(spec.clone(), boundary.clone(), state)
+/// A plugin that is as it was keeps the column names that it knew. Any other takes today's.
+fn start(
+    spec: &Arc<Spec>,
+    boundary: &Arc<Boundary>,
+    before: &[PluginInForce],
+    state: State,
+) -> Result<Plugin, String> {
+    let settings_digest = sha256_of(spec.settings.as_bytes());
+    let same = before.iter().find(|old| {
+        old.plugin == spec.name
+            && old.component_digest == spec.compiled.digest
+            && old.settings_digest == settings_digest
+    });
+    let names_as_of = same.map_or(boundary.renames, |old| old.names_as_of);
+    Plugin::start(spec.clone(), boundary.clone(), names_as_of, state)
         .map_err(|cause| format!("plugin {} cannot start: {cause}", spec.name))
 }

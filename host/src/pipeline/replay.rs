@@ -65,7 +65,10 @@ pub enum Reading {
 }
 
 impl Reading {
-    fn chunks(self, mut reader: Reader) -> Result<Box<dyn Iterator<Item = Result<Chunk>>>> {
+    fn chunks(
+        self,
+        mut reader: impl Iterator<Item = Result<Chunk>> + Send + 'static,
+    ) -> Result<Box<dyn Iterator<Item = Result<Chunk>>>> {
         if matches!(self, Self::InTurn) {
             return Ok(Box::new(reader));
         }
@@ -77,11 +80,17 @@ impl Reading {
             held.drain(..held.len().saturating_sub(CHUNKS_AHEAD + 2));
             sender.send(chunk)
         };
-        // Not joined: after an error here, it may be waiting on standard input.
-        std::thread::Builder::new()
+        let thread = std::thread::Builder::new()
             .name("read".into())
             .spawn(move || reader.try_for_each(send).is_ok())?;
-        Ok(Box::new(chunks.into_iter()))
+        // Joined only at the end: after an error here, it may be waiting on standard input.
+        let died = std::iter::once_with(|| thread.join().is_err()).filter(|died| *died);
+        let cut_short = |_| {
+            Err(anyhow!(
+                "an internal error, printed above, cut the reading short; please report it"
+            ))
+        };
+        Ok(Box::new(chunks.into_iter().chain(died.map(cut_short))))
     }
 }
 
@@ -113,7 +122,7 @@ pub fn replay(
                 } else {
                     Arc::default()
                 };
-                let pipeline = Pipeline::start(&specs, boundary, |_| Ok(State::default()))?;
+                let pipeline = Pipeline::start(&specs, boundary, &[], |_| Ok(State::default()))?;
                 none.insert(Replayed { pipeline, provenance: Provenance::default() })
             }
         };
@@ -213,4 +222,18 @@ impl Reader {
 struct Link {
     connector: Option<String>,
     n: Option<u64>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reader_that_panics_is_not_taken_for_the_end_of_the_recording() {
+        let reader = std::iter::from_fn(|| panic!("on purpose"));
+        let chunks: Vec<_> = Reading::Ahead.chunks(reader).unwrap().collect();
+        assert!(
+            matches!(&chunks[..], [Err(error)] if error.to_string().contains("cut the reading"))
+        );
+    }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use serde::Serialize;
 
 use crate::evidence::Lsn;
-use crate::evidence::record::{Class, Record};
+use crate::evidence::record::{Class, Gap, Record};
 use crate::evidence::verdict::{Coverage, Verdict};
 
 #[derive(Default, Serialize)]
@@ -24,7 +24,13 @@ pub struct Tally {
     /// Transactions that a later gap could still cover: those since the last checkpoint.
     #[serde(skip)]
     undecided: VecDeque<(Lsn, Option<Class>)>,
+    /// The latest that were counted as clean, which a server can yet turn out to have lost.
+    #[serde(skip)]
+    clean: VecDeque<Lsn>,
 }
+
+/// Bounds a replay's memory. A failover loses far fewer.
+const MAX_CLEAN_REMEMBERED: usize = 1 << 18;
 
 impl Tally {
     pub fn add(&mut self, record: &Record, findings: &[Record]) {
@@ -42,6 +48,9 @@ impl Tally {
             Record::Gap(gap) => {
                 self.gaps.insert(gap.id);
                 self.coverage.note_gap((**gap).clone());
+                if gap.code == Gap::COMMITS_LOST {
+                    self.withdraw_after(gap.from_lsn);
+                }
             }
             Record::Checkpoint(checkpoint) => {
                 self.coverage.complete_through =
@@ -51,7 +60,9 @@ impl Tally {
             }
             Record::Boundary(boundary) if boundary.history != self.history => {
                 self.decide_through(Lsn(u64::MAX));
-                (self.history, self.coverage) = (boundary.history, Coverage::default());
+                self.history = boundary.history;
+                self.coverage = Coverage::default();
+                self.clean.clear();
             }
             Record::Halt(_) => self.halts += 1,
             Record::Event(_) => self.events += u64::from(own.is_some()),
@@ -63,7 +74,21 @@ impl Tally {
         while let Some((commit_lsn, worst)) =
             self.undecided.pop_front_if(|(commit_lsn, _)| *commit_lsn <= lsn)
         {
-            *self.verdicts.entry(self.coverage.verdict(commit_lsn, worst)).or_default() += 1;
+            let verdict = self.coverage.verdict(commit_lsn, worst);
+            *self.verdicts.entry(verdict).or_default() += 1;
+            if verdict == Verdict::Clean {
+                if self.clean.len() == MAX_CLEAN_REMEMBERED {
+                    self.clean.pop_front();
+                }
+                self.clean.push_back(commit_lsn);
+            }
+        }
+    }
+
+    fn withdraw_after(&mut self, lsn: Lsn) {
+        while self.clean.pop_back_if(|commit_lsn| *commit_lsn > lsn).is_some() {
+            *self.verdicts.entry(Verdict::Clean).or_default() -= 1;
+            *self.verdicts.entry(Verdict::Unverifiable).or_default() += 1;
         }
     }
 

@@ -8,6 +8,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use super::State;
 use super::limits::{Limits, MemoryMeter};
+use super::naming::{Doubt, Naming, Occasion, Shown};
 use super::wasi::Surroundings;
 use crate::evidence::boundary::Boundary;
 use crate::evidence::record::{Class, Severity};
@@ -15,6 +16,8 @@ use crate::evidence::transaction::{Activity, Transaction, flag};
 use crate::text;
 
 pub const MAX_MESSAGE_BYTES: usize = 4096;
+const COLUMN_UNCERTAIN: &str = "column_uncertain";
+const TABLE_AMBIGUOUS: &str = "table_ambiguous";
 const MAX_CODE_BYTES: usize = 64;
 const MAX_CHANGES_IN_FINDING: usize = 100;
 const MAX_WASI_RESOURCES: usize = 10_000;
@@ -47,6 +50,13 @@ pub enum Subject {
     Transaction(Arc<Transaction>),
 }
 
+/// The tables and changes of the transaction in hand, under the plugin's names.
+struct View {
+    tx: Arc<Transaction>,
+    /// Empty if those are the real names.
+    tables: Vec<Arc<Shown>>,
+}
+
 pub struct Context {
     pub limits: Limits,
     pub memory: MemoryMeter,
@@ -54,7 +64,12 @@ pub struct Context {
     pub boundary: Arc<Boundary>,
     pub state: State,
     pub has_read_state: bool,
+    pub naming: Naming,
     pub subject: Subject,
+    /// Made at the first use, since it depends on the tables that the call has named by then.
+    view: Option<View>,
+    /// The call has been told its tables' roots, which it may match names against by itself.
+    has_listed_tables: bool,
     pub reported: Vec<Reported>,
     /// The code and the words for each thing that the call asked for and the host had not kept.
     pub unseen: Vec<(&'static str, String)>,
@@ -82,7 +97,10 @@ impl Context {
             boundary,
             state,
             has_read_state: false,
+            naming: Naming::default(),
             subject: Subject::SetUp,
+            view: None,
+            has_listed_tables: false,
             reported: Vec::new(),
             unseen: Vec::new(),
             trap_explanation: None,
@@ -97,7 +115,101 @@ impl Context {
         }
     }
 
-    pub fn activity(&self, index: usize) -> Result<&Activity> {
+    /// Where the tables and changes that a plugin is given must come from.
+    pub fn shown(&mut self) -> Result<&Transaction> {
+        let Subject::Transaction(tx) = &self.subject else { return self.transaction() };
+        let view = self.view.get_or_insert_with(|| match self.naming.show(tx, &self.boundary) {
+            Some((shown, tables)) => View { tx: Arc::new(shown), tables },
+            None => View { tx: tx.clone(), tables: Vec::new() },
+        });
+        Ok(&view.tx)
+    }
+
+    pub fn list_tables(&mut self) -> Result<&[Activity]> {
+        self.has_listed_tables = true;
+        Ok(&self.shown()?.tables)
+    }
+
+    pub fn shown_activity(&mut self, index: usize) -> Result<&Activity> {
+        self.activity(index)?;
+        Ok(&self.shown()?.tables[index])
+    }
+
+    fn occasion(&self) -> Occasion {
+        match self.subject {
+            Subject::SetUp => Occasion::Configuring,
+            _ => Occasion::Checking,
+        }
+    }
+
+    pub fn resolve_table(&mut self, typed: &str) -> Result<String, String> {
+        let table = self.boundary.resolve_table(&text::shortened(typed, MAX_MESSAGE_BYTES))?;
+        self.naming.note_table(&table, self.occasion(), &self.boundary);
+        Ok(table)
+    }
+
+    pub fn resolve_column(&self, table: &str, typed: &str) -> Result<String, String> {
+        let typed = text::shortened(typed, MAX_MESSAGE_BYTES);
+        self.naming.resolve_column(table, &typed, self.occasion(), &self.boundary)
+    }
+
+    pub fn end_call(&mut self) {
+        let (subject, view) = (std::mem::take(&mut self.subject), self.view.take());
+        let has_listed_tables = std::mem::take(&mut self.has_listed_tables);
+        if let (Subject::Transaction(tx), Some(view), true) = (subject, view, has_listed_tables) {
+            for (Activity { table, .. }, shown) in tx.tables.iter().zip(&view.tables) {
+                let root = shown.table.layout.root.as_deref().unwrap_or_default();
+                for other in self.naming.unshown_ancestors(table, &shown.table) {
+                    let what = format!(
+                        "{} is under both {root} and {other}, and a plugin sees it under only one; \
+                         load the plugin once for each",
+                        table.name
+                    );
+                    self.note_unseen(TABLE_AMBIGUOUS, what);
+                }
+            }
+        }
+        self.naming.end_call();
+    }
+
+    /// `matters` picks, by position, the columns that the plugin was told something of.
+    fn note_columns_read(
+        &mut self,
+        index: usize,
+        matters: impl Fn(&Activity, usize) -> bool,
+    ) -> Result<()> {
+        self.shown()?;
+        let Some(shown) = self.view.as_ref().and_then(|view| view.tables.get(index)) else {
+            return Ok(());
+        };
+        let activity = self.activity(index)?;
+        let (table, mut doubts) = (&activity.table.name, Vec::new());
+        for (position, column) in activity.table.layout.columns.iter().enumerate() {
+            let name = &column.name;
+            match shown.doubts[position].filter(|_| matters(activity, position)) {
+                None => {}
+                Some(Doubt::Uncertain) => doubts.push(format!(
+                    "{table} was altered, and which of its columns was named {name} cannot be told"
+                )),
+                Some(Doubt::NameTaken) => doubts.push(format!(
+                    "{name} of {table} is not the column that had the name when the plugin was \
+                     loaded; change its settings, or remove and add it, to go by today's names"
+                )),
+            }
+        }
+        doubts.into_iter().for_each(|what| self.note_unseen(COLUMN_UNCERTAIN, what));
+        Ok(())
+    }
+
+    pub fn note_changed_columns_read(&mut self, index: usize) -> Result<()> {
+        let changed = |activity: &Activity, position| {
+            activity.changed_columns.get(position).is_some_and(|count| *count > 0)
+        };
+        self.note_columns_read(index, changed)?;
+        self.note_old_values_read(index)
+    }
+
+    fn activity(&self, index: usize) -> Result<&Activity> {
         self.transaction()?
             .tables
             .get(index)
@@ -116,10 +228,11 @@ impl Context {
             };
             self.note_unseen(flag::IMAGES_TRUNCATED, what);
         }
+        self.note_columns_read(index, |_, _| true)?;
         self.note_old_values_read(index)
     }
 
-    pub fn note_old_values_read(&mut self, index: usize) -> Result<()> {
+    fn note_old_values_read(&mut self, index: usize) -> Result<()> {
         let name = &self.activity(index)?.table.name;
         if self.transaction()?.has_flag_about(flag::OLD_IMAGE_MISSING, name) {
             self.note_unseen(

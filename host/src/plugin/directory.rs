@@ -63,16 +63,7 @@ pub struct Loader {
 
 impl Loader {
     pub fn list(&mut self, dir: &Path) -> Result<Listing> {
-        let mut names = BTreeSet::new();
-        let unreadable = || format!("cannot read the plugin directory {}", dir.display());
-        for entry in std::fs::read_dir(dir).with_context(unreadable)? {
-            let file = entry.with_context(unreadable)?.file_name().to_string_lossy().into_owned();
-            let stem = file.strip_suffix(".wasm").or(file.strip_suffix(".toml"));
-            // Cargo.toml makes a plugin's own project folder a plugin directory too.
-            names.extend(
-                stem.filter(|_| !file.starts_with('.') && file != "Cargo.toml").map(str::to_owned),
-            );
-        }
+        let names = names_in(dir)?;
         let mut load = |name: &str| {
             let (wasm, settings) =
                 (dir.join(format!("{name}.wasm")), dir.join(format!("{name}.toml")));
@@ -138,6 +129,31 @@ impl Loader {
             connectors: file.connectors,
         }))
     }
+}
+
+fn names_in(dir: &Path) -> Result<BTreeSet<String>> {
+    let mut names = BTreeSet::new();
+    let unreadable = || format!("cannot read the plugin directory {}", dir.display());
+    for entry in std::fs::read_dir(dir).with_context(unreadable)? {
+        let file = entry.with_context(unreadable)?.file_name().to_string_lossy().into_owned();
+        let stem = file.strip_suffix(".wasm").or(file.strip_suffix(".toml"));
+        // Cargo.toml makes a plugin's own project folder a plugin directory too.
+        names.extend(
+            stem.filter(|_| !file.starts_with('.') && file != "Cargo.toml").map(str::to_owned),
+        );
+    }
+    Ok(names)
+}
+
+/// Each plugin with the connectors that its settings name, compiling nothing. What cannot be read
+/// is left for loading to report.
+pub fn named_connectors(dir: &Path) -> BTreeMap<String, Vec<String>> {
+    let connectors = |name: &str| {
+        let text = text::read_file(&dir.join(format!("{name}.toml"))).ok()?;
+        toml::from_str::<SettingsFile>(&text).ok()?.connectors
+    };
+    let names = names_in(dir).unwrap_or_default().into_iter();
+    names.map(|name| (name.clone(), connectors(&name).unwrap_or_default())).collect()
 }
 
 /// At start, one plugin that does not load is an error.

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use wasmtime::Store;
 
 use super::context::{Context, MAX_MESSAGE_BYTES, Reported, Subject};
+use super::naming::Naming;
 use super::sandbox::{describe, limited};
 use super::{Description, Spec, State, StateChange, v1};
 use crate::evidence::boundary::Boundary;
@@ -43,8 +44,15 @@ pub struct Plugin {
 
 impl Plugin {
     /// Fails if the plugin cannot start, or refuses its settings or the boundary.
-    pub fn start(spec: Arc<Spec>, boundary: Arc<Boundary>, state: State) -> Result<Self, String> {
-        let mut store = spec.compiled.new_store(Context::new(spec.limits, boundary, state));
+    pub fn start(
+        spec: Arc<Spec>,
+        boundary: Arc<Boundary>,
+        names_as_of: u32,
+        state: State,
+    ) -> Result<Self, String> {
+        let mut context = Context::new(spec.limits, boundary, state);
+        context.naming = Naming::as_of(names_as_of);
+        let mut store = spec.compiled.new_store(context);
         let instance = spec.compiled.instantiate(&mut store, &spec.name)?;
         let description = describe(&instance, &mut store, &spec.name)?;
         let mut plugin = Self {
@@ -65,6 +73,10 @@ impl Plugin {
         &self.spec.name
     }
 
+    pub fn names_as_of(&self) -> u32 {
+        self.store.data().naming.as_of
+    }
+
     pub fn has_read_state(&self) -> bool {
         self.store.data().has_read_state
     }
@@ -77,6 +89,7 @@ impl Plugin {
     fn configure(&mut self) -> Result<(), String> {
         let Self { spec, store, .. } = self;
         store.data().surroundings.stand_at(store.data().boundary.at, 0);
+        store.data_mut().naming.reset();
         let instance = match self.instance.take() {
             Some(instance) => instance,
             None => spec.compiled.instantiate(store, &spec.name)?,
@@ -91,9 +104,7 @@ impl Plugin {
                 text::shortened(&why, MAX_MESSAGE_BYTES)
             )
         };
-        let resolve = |name: &String| {
-            store.data().boundary.resolve_table(&text::shortened(name, MAX_MESSAGE_BYTES))
-        };
+        let resolve = |name: &String| store.data_mut().resolve_table(name);
         let tables = answer
             .and_then(|names| names.map(|names| names.iter().map(resolve).collect()).transpose());
         self.tables = tables.map_err(refused)?;
@@ -107,6 +118,7 @@ impl Plugin {
         let mut context =
             Context::new(old.limits, old.boundary.clone(), std::mem::take(&mut old.state));
         context.has_read_state = old.has_read_state;
+        context.naming = Naming::as_of(old.naming.as_of);
         (self.instance, self.store) = (None, self.spec.compiled.new_store(context));
     }
 
@@ -137,11 +149,8 @@ impl Plugin {
 
     fn on_transaction(&mut self, tx: &Arc<Transaction>) -> Vec<Reported> {
         let cares = |wanted: &HashSet<String, _>| {
-            let mut tables = tx.tables.iter().map(|activity| &activity.table);
-            tables.any(|table| {
-                wanted.contains(&table.name)
-                    || table.layout.root.as_ref().is_some_and(|root| wanted.contains(root))
-            })
+            let mut names = tx.tables.iter().flat_map(|activity| activity.table.selecting_names());
+            names.any(|name| wanted.contains(name))
         };
         if !self.tables.as_ref().is_none_or(cares) {
             return Vec::new();
@@ -220,7 +229,7 @@ impl Plugin {
             })
         });
         let context = self.store.data_mut();
-        context.subject = Subject::SetUp;
+        context.end_call();
         self.stats.peak_memory = self.stats.peak_memory.max(context.memory.used);
         // What it reported before failing stands: a violation is one whatever came after.
         let mut reported = std::mem::take(&mut context.reported);

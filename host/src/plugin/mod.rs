@@ -7,6 +7,7 @@ mod context;
 pub mod directory;
 mod instance;
 mod limits;
+mod naming;
 pub mod project;
 mod runtime;
 mod sandbox;

@@ -39,7 +39,7 @@ impl Context {
     fn matching(&self, table: Option<&str>) -> Result<Vec<usize>> {
         let tables = &self.transaction()?.tables;
         Ok((0..tables.len())
-            .filter(|&index| table.is_none_or(|name| tables[index].table.matches(name)))
+            .filter(|&index| table.is_none_or(|name| tables[index].table.is_selected_by(name)))
             .collect())
     }
 }
@@ -88,17 +88,15 @@ impl wit::HostTransaction for Context {
     }
 
     fn tables(&mut self, _: Handle) -> Result<Vec<wit::Table>> {
-        Ok(self
-            .transaction()?
-            .tables
-            .iter()
-            .map(|activity| table(&activity.table.layout))
-            .collect())
+        Ok(self.list_tables()?.iter().map(|activity| table(&activity.table.layout)).collect())
     }
 
     fn counts(&mut self, _: Handle, table: String) -> Result<wit::Counts> {
-        let matching =
-            self.transaction()?.tables.iter().filter(|activity| activity.table.matches(&table));
+        let matching = self
+            .transaction()?
+            .tables
+            .iter()
+            .filter(|activity| activity.table.is_selected_by(&table));
         let [inserts, updates, deletes, truncates] = Op::ALL.map(|op| {
             matching.clone().fold(0_u64, |sum, activity| sum.saturating_add(activity.counts.of(op)))
         });
@@ -108,8 +106,8 @@ impl wit::HostTransaction for Context {
     fn changed_columns(&mut self, _: Handle, table: String) -> Result<Vec<(String, u64)>> {
         let mut counts = BTreeMap::<String, u64>::new();
         for index in self.matching(Some(&table))? {
-            self.note_old_values_read(index)?;
-            for (column, count) in self.activity(index)?.changed_by_name() {
+            self.note_changed_columns_read(index)?;
+            for (column, count) in self.shown_activity(index)?.changed_by_name() {
                 let sum = counts.entry(column.into()).or_default();
                 *sum = sum.saturating_add(count);
             }
@@ -129,10 +127,7 @@ impl wit::HostTransaction for Context {
         let wanted = |change: &Change<'_>| {
             change.packed.seq() > after_seq && matching.contains(&change.activity)
         };
-        Ok(page(self.transaction()?.changes().filter(wanted))
-            .take(limit as usize)
-            .map(change)
-            .collect())
+        Ok(page(self.shown()?.changes().filter(wanted)).take(limit as usize).map(change).collect())
     }
 
     fn messages(&mut self, _: Handle) -> Result<Vec<wit::Message>> {
@@ -151,16 +146,17 @@ impl wit::HostTransaction for Context {
         let entry = |Activity { table, counts, kept, .. }: &Activity| {
             [table.id, counts.insert, counts.update, counts.delete, counts.truncate, *kept]
         };
-        Ok(self.transaction()?.tables.iter().map(entry).collect::<Vec<_>>().into_flattened())
+        Ok(self.list_tables()?.iter().map(entry).collect::<Vec<_>>().into_flattened())
     }
 
     fn table_at(&mut self, _: Handle, index: u32) -> Result<wit::Table> {
-        Ok(table(&self.activity(index as usize)?.table.layout))
+        self.list_tables()?;
+        Ok(table(&self.shown_activity(index as usize)?.table.layout))
     }
 
     fn packed_changed_columns(&mut self, _: Handle, index: u32) -> Result<Vec<u64>> {
-        self.note_old_values_read(index as usize)?;
-        let activity = self.activity(index as usize)?;
+        self.note_changed_columns_read(index as usize)?;
+        let activity = self.shown_activity(index as usize)?;
         let mut counts = activity.changed_columns.clone();
         counts.resize(activity.table.layout.columns.len(), 0);
         Ok(counts)
@@ -168,8 +164,7 @@ impl wit::HostTransaction for Context {
 
     fn packed_changes(&mut self, _: Handle, index: u32, skip: u32) -> Result<Vec<u8>> {
         self.note_images_read(index as usize)?;
-        let of_table =
-            self.transaction()?.changes().filter(|change| change.activity == index as usize);
+        let of_table = self.shown()?.changes().filter(|change| change.activity == index as usize);
         let mut bytes = Vec::new();
         page(of_table.skip(skip as usize))
             .for_each(|change| bytes.extend_from_slice(change.packed.bytes()));
@@ -240,6 +235,7 @@ impl boundary::Host for Context {
     }
 
     fn writable_tables(&mut self) -> Result<Vec<String>> {
+        self.naming.reads_writable = true;
         Ok(self.boundary.writable_tables.clone())
     }
 
@@ -248,15 +244,15 @@ impl boundary::Host for Context {
     }
 
     fn tables(&mut self) -> Result<Vec<wit::Table>> {
-        Ok(self.boundary.tables.values().map(table).collect())
+        Ok(self.naming.layouts(&self.boundary).iter().map(table).collect())
     }
 
     fn resolve_table(&mut self, name: String) -> Result<Result<String, String>> {
-        Ok(self.boundary.resolve_table(&text::shortened(&name, MAX_MESSAGE_BYTES)))
+        Ok(Context::resolve_table(self, &name))
     }
 
     fn resolve_column(&mut self, table: String, name: String) -> Result<Result<String, String>> {
-        Ok(self.boundary.resolve_column(&table, &text::shortened(&name, MAX_MESSAGE_BYTES)))
+        Ok(Context::resolve_column(self, &table, &name))
     }
 }
 

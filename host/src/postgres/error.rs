@@ -29,6 +29,13 @@ impl Error {
             || self.code().is_some_and(|code| CLASSES.iter().any(|c| code.starts_with(c)))
     }
 
+    /// Whether the server could not turn a row into a message, as with a value past its 1 GB limit.
+    pub fn is_about_data(&self) -> bool {
+        // Data exceptions, program limits, and the internal error of an oversized allocation.
+        const CLASSES: [&str; 3] = ["22", "54", "XX000"];
+        self.code().is_some_and(|code| CLASSES.iter().any(|class| code.starts_with(class)))
+    }
+
     /// Says where it happened and, for a first connection, what to try.
     pub(super) fn connecting_to(self, place: &str) -> Self {
         let said =

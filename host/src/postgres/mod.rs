@@ -13,6 +13,6 @@ mod tests;
 pub mod throwaway;
 mod tls;
 
-pub use database::{Database, LedgerRow};
+pub use database::Database;
 pub use dsn::Dsn;
 pub use error::Error;

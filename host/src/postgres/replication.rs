@@ -5,6 +5,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use bytes::{Buf, BufMut, BytesMut};
+use fallible_iterator::FallibleIterator;
 use postgres_protocol::message::{backend, frontend};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::time::timeout;
@@ -12,9 +13,9 @@ use tokio::time::timeout;
 use super::channel::Channel;
 use super::handshake::{self, Wire};
 use super::{Database, Error};
-use crate::boundary::progress::{Origin, System};
+use crate::boundary::history::{Origin, System};
 use crate::evidence::name::quoted;
-use crate::evidence::{Lsn, Time};
+use crate::evidence::{Position, Time};
 use crate::pgoutput::{Frame, Packet, ParseError};
 
 /// Values are sent as text, and these decide the text. In the start-up packet they outrank
@@ -79,12 +80,12 @@ impl Replication {
 
     pub async fn identify(&mut self) -> Result<System, Error> {
         let row = timeout(COMMAND_TIMEOUT, self.wire.command("IDENTIFY_SYSTEM")).await??;
-        let origin = Origin {
+        let mut origin = Origin {
             system_id: value(&row, 0)?,
             timeline: value(&row, 1)?,
             database_oid: self.database_oid,
+            forks: Vec::new(),
         };
-        let mut forks = Vec::new();
         if origin.timeline > 1 {
             let command = format!("TIMELINE_HISTORY {}", origin.timeline);
             let history: String =
@@ -93,13 +94,13 @@ impl Replication {
                 let mut words = line.split_whitespace();
                 Some((words.next()?.parse().ok()?, words.next()?.parse().ok()?))
             };
-            forks.extend(history.lines().filter_map(fork));
+            origin.forks.extend(history.lines().filter_map(fork));
         }
-        Ok(System { origin, wal_end: value(&row, 2)?, forks })
+        Ok(System { origin, wal_end: value(&row, 2)? })
     }
 
     /// Returns the position from which the slot holds every commit. Waits for running transactions.
-    pub async fn create_slot(&mut self, name: &str, life: SlotLife) -> Result<Lsn, Error> {
+    pub async fn create_slot(&mut self, name: &str, life: SlotLife) -> Result<Position, Error> {
         let temporary = if life == SlotLife::Temporary { "TEMPORARY" } else { "" };
         let command = format!(
             "CREATE_REPLICATION_SLOT {} {temporary} LOGICAL pgoutput (SNAPSHOT 'nothing')",
@@ -112,7 +113,7 @@ impl Replication {
         mut self,
         slot: &str,
         publication: &str,
-        from: Lsn,
+        from: Position,
     ) -> Result<(Incoming, Outgoing), Error> {
         const COPY_BOTH_RESPONSE: u8 = b'W';
         let command = format!(
@@ -157,8 +158,28 @@ fn server_words(packet: &[u8]) -> Error {
     }
 }
 
+/// Postgres 18 warns, and goes on, where the publication did not exist. Other warnings share the
+/// code and the words are translated, so it is told by the function that raised it, if one is named.
+fn notice(packet: &[u8]) -> Received<'static> {
+    const ROUTINE_FIELD: u8 = b'R';
+    let mut routine = None;
+    if let Ok(Some(backend::Message::NoticeResponse(body))) =
+        backend::Message::parse(&mut packet.into())
+        && let Ok(Some(field)) = body.fields().find(|field| Ok(field.type_() == ROUTINE_FIELD))
+    {
+        routine = Some(field.value_bytes().to_vec());
+    }
+    let words = server_words(packet);
+    if words.code() == Some("55000") && routine.is_none_or(|name| name == b"LoadPublications") {
+        Received::PublicationSkipped
+    } else {
+        Received::Notice(words)
+    }
+}
+
 pub enum Received<'a> {
     Frame(Frame<'a>),
+    PublicationSkipped,
     Notice(Error),
 }
 
@@ -210,9 +231,7 @@ impl Incoming {
             self.consumed += packet.size();
             return match packet.tag {
                 backend::COPY_DATA_TAG => Ok(Some(Received::Frame(Frame::parse(packet.body)?))),
-                backend::NOTICE_RESPONSE_TAG => {
-                    Ok(Some(Received::Notice(server_words(&unread[..packet.size()]))))
-                }
+                backend::NOTICE_RESPONSE_TAG => Ok(Some(notice(&unread[..packet.size()]))),
                 backend::ERROR_RESPONSE_TAG => Err(server_words(&unread[..packet.size()])),
                 backend::PARAMETER_STATUS_TAG => continue,
                 backend::COPY_DONE_TAG | backend::COMMAND_COMPLETE_TAG => Err(handshake::closed()),
@@ -227,9 +246,9 @@ pub struct Outgoing(WriteHalf<Channel>);
 
 impl Outgoing {
     /// Tells the server that all before `stored` is safe, and may ask it for a sign of life.
-    pub async fn status(&mut self, stored: Lsn, reply_wanted: bool) -> Result<(), Error> {
+    pub async fn status(&mut self, stored: Position, reply_wanted: bool) -> Result<(), Error> {
         let mut body = vec![b'r'];
-        (0..3).for_each(|_| body.put_u64(stored.0));
+        (0..3).for_each(|_| body.put_u64(stored.bytes()));
         body.put_i64(Time::now().postgres_micros());
         body.put_u8(reply_wanted.into());
         let mut message = BytesMut::new();

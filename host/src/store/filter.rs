@@ -91,6 +91,8 @@ impl KeyPart {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fit {
     No,
+    /// It fits but for its verdict, which is still pending.
+    NotYet,
     /// It fits but for the key, which may be among the changes that it does not show.
     Maybe,
     Yes,
@@ -134,6 +136,8 @@ impl Filter {
         let tx = group.transaction();
         let field_is = |column, wanted: &str| record.action_field(column) == Some(wanted);
         let mut records = group.entries().map(|entry| &entry.record);
+        let undecided = group.verdict == Some(Verdict::Pending)
+            && matches!(self.verdict, Some(Verdict::Clean | Verdict::Unverifiable));
         let fits = self.since.is_none_or(|since| record.time() >= since)
             && self.until.is_none_or(|until| record.time() < until)
             && self.action.as_ref().is_none_or(|id| field_is("action_id", id))
@@ -141,13 +145,16 @@ impl Filter {
                 .agent
                 .as_ref()
                 .is_none_or(|id| field_is("agent_id", id) || field_is("db_role", id))
-            && self.verdict.is_none_or(|verdict| group.verdict == Some(verdict))
+            && (undecided || self.verdict.is_none_or(|verdict| group.verdict == Some(verdict)))
             && self.commit_lsn.is_none_or(|lsn| tx.is_some_and(|tx| tx.commit_lsn == lsn))
             && !matches!(self.class, Some(AnyClass::Transaction(class)) if tx.is_none_or(|tx| tx.class != class))
             && records.any(|record| self.picks(record));
         match record {
             _ if !fits => Fit::No,
-            Record::Transaction(tx) => self.fit_rows(tx),
+            Record::Transaction(tx) => match self.fit_rows(tx) {
+                Fit::Yes | Fit::Maybe if undecided => Fit::NotYet,
+                fit => fit,
+            },
             Record::Gap(gap)
                 if self.table.as_ref().is_none_or(|table| gap.tables.contains(table)) =>
             {
@@ -179,7 +186,7 @@ impl Filter {
 
     /// Whether a change is to the table and row asked for.
     pub fn picks_change(&self, change: Change<'_>) -> bool {
-        self.table.as_ref().is_none_or(|table| change.table.matches(table))
+        self.table.as_ref().is_none_or(|table| change.table.is_selected_by(table))
             && self.key.iter().all(|part| part.is_in(change))
     }
 
@@ -187,7 +194,7 @@ impl Filter {
         let mut tables = tx
             .tables
             .iter()
-            .filter(|it| self.table.as_ref().is_none_or(|table| it.table.matches(table)));
+            .filter(|it| self.table.as_ref().is_none_or(|table| it.table.is_selected_by(table)));
         if self.key.is_empty() {
             if self.table.is_none() || tables.next().is_some() { Fit::Yes } else { Fit::No }
         } else if tx.changes().any(|change| self.picks_change(change)) {

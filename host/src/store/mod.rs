@@ -5,7 +5,9 @@
 
 mod block;
 mod commit;
+mod commits;
 pub mod filter;
+mod follow;
 mod outbox;
 mod prune;
 mod read;
@@ -20,10 +22,11 @@ use rusqlite::{Connection, OpenFlags, OptionalExtension, TransactionBehavior};
 use serde::de::DeserializeOwned;
 
 pub use commit::{Alert, Commit};
+pub use follow::Follower;
 pub use outbox::{PendingAlert, SinkHealth};
 pub use read::{Entry, Group};
 
-use crate::boundary::progress::{Knowledge, Progress};
+use crate::boundary::tracker::{Cursor, KnownCatalog};
 use crate::plugin::State;
 
 /// Each entry takes a store from the version that is its index to the next.
@@ -33,8 +36,8 @@ const APPLICATION_ID: i32 = 0x7067_7774;
 
 /// The keys of the `state` table.
 pub mod key {
-    pub const PROGRESS: &str = "progress";
-    pub const KNOWLEDGE: &str = "knowledge";
+    pub const CURSOR: &str = "progress";
+    pub const CATALOG: &str = "knowledge";
     pub const PLUGINS: &str = "plugins";
     pub const CONDITION: &str = "condition";
 }
@@ -157,12 +160,12 @@ impl Store {
             .unwrap_or_default())
     }
 
-    pub fn progress(&self) -> Result<Progress> {
-        self.state(key::PROGRESS)
+    pub fn cursor(&self) -> Result<Cursor> {
+        self.state(key::CURSOR)
     }
 
-    pub fn knowledge(&self) -> Result<Knowledge> {
-        self.state(key::KNOWLEDGE)
+    pub fn known_catalog(&self) -> Result<KnownCatalog> {
+        self.state(key::CATALOG)
     }
 
     pub fn plugin_state(&self, plugin: &str) -> Result<State> {

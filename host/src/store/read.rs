@@ -10,7 +10,7 @@ use super::filter::{Filter, Fit};
 use crate::evidence::Lsn;
 use crate::evidence::chain::{Head, Verifier};
 use crate::evidence::decode::Decoder;
-use crate::evidence::record::{Gap, Record};
+use crate::evidence::record::{Class, Gap, Record};
 use crate::evidence::transaction::Transaction;
 use crate::evidence::verdict::{self, Coverage, Verdict};
 
@@ -45,6 +45,11 @@ impl Group {
         self.first.record.transaction()
     }
 
+    /// The weightiest class among its findings.
+    pub fn worst(&self) -> Option<Class> {
+        verdict::worst(self.findings.iter().map(|entry| &entry.record))
+    }
+
     /// The first record's line, with the verdict that an export adds to a transaction.
     pub fn exported_line(&self) -> std::borrow::Cow<'_, str> {
         match (self.verdict, self.first.line.strip_suffix('}')) {
@@ -66,7 +71,9 @@ pub struct Scan<'a> {
     decoder: Decoder,
     ready: VecDeque<Group>,
     /// The transactions and gaps passed over that could hide a change to the row asked for.
-    pub maybes: u64,
+    maybes: u64,
+    /// The first transaction passed over only because its verdict is still pending.
+    pub first_undecided: Option<u64>,
 }
 
 impl Store {
@@ -90,16 +97,17 @@ impl Store {
 
     pub fn scan<'a>(&'a self, filter: &'a Filter, after: u64) -> Result<Scan<'a>> {
         let snapshot = self.db.unchecked_transaction()?;
-        let (head, progress, gaps) = (self.head()?, self.progress()?, self.gaps(0)?);
+        let (head, cursor, gaps) = (self.head()?, self.cursor()?, self.gaps(0)?);
         drop(snapshot);
         let mut coverage = BTreeMap::<u32, Coverage>::new();
         for (history, gap) in gaps {
-            // What an earlier history had not checkpointed, the gap that ended it covers.
-            let known = coverage.entry(history).or_default();
-            known.complete_through = Lsn(u64::MAX);
-            known.note_gap(gap);
+            coverage.entry(history).or_default().note_gap(gap);
         }
-        coverage.entry(progress.history).or_default().complete_through = progress.checkpointed;
+        // What an earlier history had not checkpointed, the gap that ended it covers.
+        for history in 1..cursor.history() {
+            coverage.entry(history).or_default().complete_through = Lsn(u64::MAX);
+        }
+        coverage.entry(cursor.history()).or_default().complete_through = cursor.checkpointed();
         Ok(Scan {
             store: self,
             filter,
@@ -109,6 +117,7 @@ impl Store {
             decoder: Decoder::default(),
             ready: VecDeque::new(),
             maybes: 0,
+            first_undecided: None,
         })
     }
 
@@ -153,6 +162,18 @@ impl Scan<'_> {
         Ok(self.ready.pop_front())
     }
 
+    /// Why what has been read so far may not be the whole answer.
+    pub fn warning(&self) -> Option<String> {
+        (self.maybes > 0).then(|| {
+            format!(
+                "this answer may be incomplete: the row could also have changed in {} (gaps, truncates, \
+                 keys that Postgres does not send, or transactions past the image cap); search without \
+                 the key to see them",
+                crate::text::counted(self.maybes, "other place")
+            )
+        })
+    }
+
     fn read(&mut self, block: &Block) -> Result<()> {
         // From the start, since `after` may lie among the findings of a transaction.
         let entries = block.entries(0, &mut self.decoder)?;
@@ -167,13 +188,13 @@ impl Scan<'_> {
             }
             let mut group = Group { first, findings, verdict: None, gaps: Vec::new() };
             if let Some(commit_lsn) = group.transaction().map(|tx| tx.commit_lsn) {
-                let worst = verdict::worst(group.findings.iter().map(|entry| &entry.record));
-                group.verdict = Some(coverage.verdict(commit_lsn, worst));
+                group.verdict = Some(coverage.verdict(commit_lsn, group.worst()));
                 group.gaps = coverage.gaps_over(commit_lsn).cloned().collect();
             }
             match self.filter.fit(&group) {
                 Fit::Yes => self.ready.push_back(group),
                 Fit::Maybe => self.maybes += 1,
+                Fit::NotYet => drop(self.first_undecided.get_or_insert(group.first.n)),
                 Fit::No => {}
             }
         }

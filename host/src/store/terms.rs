@@ -1,5 +1,7 @@
 //! What a block can be searched by. The hashes are stored, so neither they nor the tags may change.
 
+use smallvec::SmallVec;
+
 use crate::evidence::Value;
 use crate::evidence::record::Record;
 use crate::evidence::transaction::Transaction;
@@ -68,28 +70,21 @@ fn transaction(tx: &Transaction, terms: &mut Vec<u32>) {
         term(Tag::Class, tx.class.as_str()),
         term(Tag::CommitLsn, tx.commit_lsn.0.to_le_bytes()),
     ]);
-    let mut tables = smallvec::SmallVec::<[_; 8]>::new();
+    let mut tables = SmallVec::<[_; 8]>::new();
     for activity in &tx.tables {
-        let table = &activity.table;
-        let (own, root) = (
-            term(Tag::Table, &table.name),
-            table.layout.root.as_ref().map(|root| term(Tag::Table, root)),
-        );
-        tables.push((own, root));
-        terms.push(own);
-        terms.extend(root);
+        let names = activity.table.selecting_names();
+        let named: SmallVec<[_; 2]> = names.clone().map(|name| term(Tag::Table, name)).collect();
+        terms.extend(&named);
+        tables.push(named);
         if activity.hides_keys() {
-            terms.extend(
-                [&table.name, table.policy_name(), ""].map(|name| term(Tag::Keyless, name)),
-            );
+            terms.extend(names.chain([""]).map(|name| term(Tag::Keyless, name)));
         }
     }
     for change in tx.changes() {
-        let (own, root) = tables[change.activity];
         for (_, value) in change.key_values() {
             let Some(key) = searchable(&value).map(|text| term(Tag::Key, text)) else { continue };
-            terms.extend([key, key_in(own, key)]);
-            terms.extend(root.map(|root| key_in(root, key)));
+            terms.push(key);
+            terms.extend(tables[change.activity].iter().map(|table| key_in(*table, key)));
         }
     }
 }

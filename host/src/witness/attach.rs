@@ -6,13 +6,12 @@ use anyhow::anyhow;
 
 use super::failure::Failure;
 use super::goal::{PastCommits, Until};
-use super::ledger_audit;
-use super::looker::{Sighting, sight};
+use super::poller::{LookResult, take_look};
 use super::session::Session;
 use crate::boundary::halts;
-use crate::boundary::progress::System;
+use crate::boundary::history::System;
 use crate::boundary::setup::Slot;
-use crate::evidence::Lsn;
+use crate::evidence::Position;
 use crate::postgres::replication::{Incoming, Outgoing, Replication};
 use crate::postgres::{Database, Dsn, Error};
 
@@ -23,7 +22,7 @@ pub struct Attached {
     pub database: Arc<Database>,
     pub incoming: Incoming,
     pub outgoing: Outgoing,
-    pub sighting: Sighting,
+    pub first_look: LookResult,
 }
 
 impl Session {
@@ -40,26 +39,29 @@ impl Session {
         }
         let mut replication = self.or_stop(Replication::connect(&database)).await?;
         let system = self.or_stop(replication.identify()).await?;
-        self.watch.progress.check_system(&system)?;
-
-        let mut sighting = self.sight(&database).await?;
-        self.check_slot(sighting.slot.as_ref())?;
-        self.require_idle(&database, sighting.slot.as_ref()).await?;
+        let mut first_look = self.look(&database).await?;
+        self.tracker.cursor().check_system(&system, first_look.slot.is_some())?;
+        self.check_slot(first_look.slot.as_ref())?;
+        self.require_idle(&database, first_look.slot.as_ref()).await?;
         if !self.has_streamed {
-            self.check_start(&sighting)?;
+            self.check_start(&first_look)?;
         }
-        let position = match self.watch.progress.position {
-            Some(position) => position,
-            None => {
-                let start = self.baseline(&mut replication, &system, &sighting).await?;
-                sighting = self.sight(&database).await?;
-                start
-            }
-        };
-        self.watch.progress.origin = Some(system.origin);
-        self.watch.progress.ledger_mark.get_or_insert_with(|| ledger_audit::mark(&sighting.look));
+        if self.tracker.cursor().position().is_none() {
+            self.baseline(&mut replication, &system, &first_look).await?;
+            first_look = self.look(&database).await?;
+        }
+        let read_through = self.tracker.position();
+        let confirmed = first_look.slot.as_ref().and_then(|slot| slot.confirmed);
+        let comparison =
+            self.compare_with_store(&database, &system, confirmed.unwrap_or(read_through)).await?;
+        self.tracker.resume(&system, &first_look.look, &comparison)?;
+        let position = self.tracker.position();
+        if position < read_through {
+            // The stored position is what gets acknowledged, so it must move back first.
+            self.flush_and_wait().await?;
+        }
         if self.plan.until == Some(Until::Now) {
-            self.now.get_or_insert(PastCommits::of(&sighting));
+            self.now.get_or_insert(PastCommits::of(&first_look));
         }
 
         let publication = &self.interest.running.scope.publication;
@@ -71,23 +73,24 @@ impl Session {
         // Only now can nothing else move the slot. Nothing has been acknowledged yet.
         let slot = self.or_stop(database.slot(&self.plan.slot)).await?;
         self.sender_pid = slot.as_ref().and_then(|slot| slot.active_pid);
-        self.watch.record_boundary(&sighting.look.catalog);
-        if let Some(confirmed) =
-            slot.and_then(|slot| slot.confirmed).filter(|confirmed| *confirmed > position)
-        {
-            self.watch.slot_advanced(&self.plan.slot, position, confirmed);
+        if let Some(confirmed) = slot.and_then(|slot| slot.confirmed).filter(|it| *it > position) {
+            self.tracker.slot_advanced(&self.plan.slot, confirmed);
         }
-        Ok(Attached { database, incoming, outgoing, sighting })
+        Ok(Attached { database, incoming, outgoing, first_look })
     }
 
-    async fn sight(&self, database: &Database) -> Result<Sighting, Failure> {
-        self.or_stop(sight(database, self.interest.clone(), &self.plan.slot)).await
+    async fn look(&mut self, database: &Database) -> Result<LookResult, Failure> {
+        // Before the look, so that what the file no longer lists is lifted only after it.
+        self.reread_sensitive_columns();
+        self.or_stop(take_look(database, self.interest.clone(), &self.plan.slot)).await
     }
 
     fn check_slot(&self, slot: Option<&Slot>) -> Result<(), Failure> {
         let name = &self.plan.slot;
         match slot {
-            None if self.watch.progress.position.is_some() => Err(halts::slot_missing(name).into()),
+            None if self.tracker.cursor().position().is_some() => {
+                Err(halts::slot_missing(name).into())
+            }
             None => Ok(()),
             Some(slot) if slot.invalidated => Err(halts::slot_invalidated(name).into()),
             Some(slot) => slot
@@ -105,56 +108,47 @@ impl Session {
         Err(Failure::SlotBusy(Some(pid)))
     }
 
-    fn check_start(&mut self, Sighting { look, .. }: &Sighting) -> Result<(), Failure> {
+    fn check_start(&mut self, LookResult { look, .. }: &LookResult) -> Result<(), Failure> {
         let config = &self.interest.running;
-        if let Some(problem) = self.watch.unknown_sensitive_column(&look.catalog, &config.scope) {
+        if let Some(problem) = self.tracker.unknown_sensitive_column(&look.catalog, &config.scope) {
             return Err(anyhow!("{}: {problem}", config.path.display()).into());
         }
-        if let Err(halt) = self.watch.check_start(&look.catalog) {
-            if self.watch.progress.position.is_some() {
-                self.watch.observe_differences(look);
-            }
-            return Err(halt.into());
-        }
-        Ok(self.watch.check_ledger_function(&look.catalog)?)
+        Ok(self.tracker.check_start(look)?)
     }
 
-    /// Returns the position that the evidence starts from.
+    /// Finds or makes the slot, and starts the evidence there.
     async fn baseline(
         &mut self,
         replication: &mut Replication,
         system: &System,
-        sighting: &Sighting,
-    ) -> Result<Lsn, Failure> {
-        // The fingerprint was stored, and the host then died before it could store the position.
-        let interrupted = self.watch.progress.origin.is_some();
-        self.watch.record_boundary(&sighting.look.catalog);
-        let existing = sighting
-            .slot
-            .as_ref()
-            .map(|slot| slot.confirmed.ok_or(Failure::SlotBusy(None)))
-            .transpose()?;
-        if !(interrupted && existing.is_some()) {
-            self.watch.begin_baseline(system.origin.clone(), &sighting.look);
-        }
-        let start = match existing {
-            Some(confirmed) if !interrupted => {
-                self.watch.adopt_slot(&self.plan.slot, confirmed);
-                return Ok(confirmed);
+        LookResult { look, slot, .. }: &LookResult,
+    ) -> Result<(), Failure> {
+        let existing = slot.as_ref().map(|slot| slot.confirmed.ok_or(Failure::SlotBusy(None)));
+        match existing.transpose()? {
+            // The first look was stored, and the host then died before it could store the position.
+            Some(start) if self.tracker.cursor().has_origin() => {
+                self.tracker.finish_baseline(start)
             }
-            Some(confirmed) => confirmed,
+            Some(start) => {
+                self.tracker.begin_baseline(system, look);
+                self.tracker.adopt_slot(&self.plan.slot, start);
+            }
             None => {
+                self.tracker.begin_baseline(system, look);
                 self.flush_and_wait().await?;
-                tracing::info!(
-                    "{}: creating the slot {}, which waits for running transactions to end",
-                    self.id(),
-                    self.plan.slot
-                );
-                self.or_stop(replication.create_slot(&self.plan.slot, self.plan.slot_life)).await?
+                let start = self.create_slot(replication).await?;
+                self.tracker.finish_baseline(start);
             }
-        };
-        self.watch.finish_baseline(start);
-        Ok(start)
+        }
+        Ok(())
+    }
+
+    async fn create_slot(&self, replication: &mut Replication) -> Result<Position, Failure> {
+        let (id, slot) = (self.id(), &self.plan.slot);
+        tracing::info!(
+            "{id}: creating the slot {slot}, which waits for running transactions to end"
+        );
+        self.or_stop(replication.create_slot(slot, self.plan.slot_life)).await
     }
 
     /// Sorts an error from the stream. One that would come again on every retry is a halt.

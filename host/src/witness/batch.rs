@@ -1,33 +1,25 @@
-//! What a session hands over to be kept.
+//! What a session hands over to be stored.
 
 use std::sync::Arc;
 
-use crate::boundary::progress::{Knowledge, Progress};
+use tokio::sync::oneshot;
+
+use crate::boundary::tracker::Item;
 use crate::config::Config;
 use crate::evidence::boundary::Boundary;
-use crate::evidence::record::Record;
-use crate::postgres::LedgerRow;
 
 /// Few, since each can hold a transaction's worth of images.
 pub const QUEUE_LENGTH: usize = 2;
 
-/// Records, and the state that they lead to.
-///
-/// Whatever changes more than the position comes at a batch's end, so a keeper that is slow can
-/// commit after any of the transactions that lead it.
-#[derive(Default)]
-pub struct Batch {
-    pub records: Vec<Record>,
-    pub progress: Progress,
-    pub knowledge: Option<Knowledge>,
-    /// The boundary for plugins to start with. In the first batch only.
-    pub start: Option<Arc<Boundary>>,
-    pub config: Option<Arc<Config>>,
-    /// The transactions among `records` that are evidence of an action.
-    pub accounted_xids: Vec<u64>,
-    pub forget_xids_below: Option<u64>,
-    /// Actions to report as missing, unless they are accounted for.
-    pub ledger_rows: Vec<LedgerRow>,
-    /// Told once the batch is durable.
-    pub stored: Option<tokio::sync::oneshot::Sender<()>>,
+/// To be taken in order. A store may always commit at its end.
+pub type Batch = Vec<Step>;
+
+pub enum Step {
+    /// Starts the plugins on this boundary. It leads the first batch.
+    Start(Arc<Boundary>),
+    Item(Item),
+    /// Its sinks count from here on.
+    Config(Arc<Config>),
+    /// To be told once all before it is durable.
+    Confirm(oneshot::Sender<()>),
 }

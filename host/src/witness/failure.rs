@@ -8,9 +8,11 @@ use crate::postgres;
 
 #[derive(Debug)]
 pub enum Failure {
-    /// Asked to stop, or the keeper has gone and has its own error to tell.
+    /// Asked to stop, or the committer has gone and has its own error to tell.
     Stopped,
     Halt(Halt),
+    /// A transaction could not be sent and is now a gap. A new connection starts after it.
+    Skipped,
     Postgres(postgres::Error),
     /// The server has not let go of the slot, or something else is reading it.
     SlotBusy(Option<i32>),

@@ -9,7 +9,7 @@ use tokio::task::JoinSet;
 use tokio::time::{MissedTickBehavior, interval, sleep};
 use tokio_util::sync::CancellationToken;
 
-use crate::evidence::Lsn;
+use crate::evidence::Position;
 use crate::postgres::Error;
 use crate::postgres::replication::Outgoing;
 
@@ -27,7 +27,7 @@ impl Feedback {
     /// `stored` is the durable position, and the only one ever acknowledged.
     pub fn start(
         mut outgoing: Outgoing,
-        mut stored: watch::Receiver<Lsn>,
+        mut stored: watch::Receiver<Position>,
         sender_timeout: Duration,
     ) -> Self {
         let period = if sender_timeout.is_zero() {

@@ -3,8 +3,8 @@
 use std::str::FromStr;
 use std::time::Instant;
 
-use super::looker::Sighting;
-use crate::evidence::Lsn;
+use super::poller::LookResult;
+use crate::evidence::{Lsn, Position};
 
 /// Where a bounded run ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,25 +34,24 @@ impl FromStr for Until {
 /// flushed end takes its place.
 #[derive(Debug, Clone, Copy)]
 pub struct PastCommits {
-    pub lsn: Lsn,
+    pub position: Position,
     flushed_by: Option<Instant>,
 }
 
 impl PastCommits {
-    pub fn of(Sighting { look, .. }: &Sighting) -> Self {
+    pub fn of(LookResult { look, .. }: &LookResult) -> Self {
         Self {
-            lsn: look.wal_after,
+            position: look.wal_after,
             flushed_by: (look.wal_after > look.wal_before)
                 .then(|| Instant::now() + look.flush_delay),
         }
     }
 
-    pub fn refine(&mut self, later: &Sighting) {
-        if self
-            .flushed_by
-            .is_some_and(|deadline| later.began >= deadline || later.look.wal_before >= self.lsn)
-        {
-            *self = Self { lsn: self.lsn.min(later.look.wal_before), flushed_by: None };
+    pub fn refine(&mut self, later: &LookResult) {
+        if self.flushed_by.is_some_and(|deadline| {
+            later.began >= deadline || later.look.wal_before >= self.position
+        }) {
+            *self = Self { position: self.position.min(later.look.wal_before), flushed_by: None };
         }
     }
 

@@ -10,13 +10,13 @@ use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::batch::QUEUE_LENGTH;
-use super::keeper::{self, Keeper};
+use super::committer::{self, Committer};
 use super::reload::{ConfigFile, POLL, PluginDirectory};
 use super::session::{self, Plan, Session};
 use super::vitals::{Phase, SharedVitals};
-use super::{Until, block_on};
+use super::{Until, block_on, misnamed};
 use crate::alerts::Sinks;
-use crate::boundary::watch::Watch;
+use crate::boundary::tracker::BoundaryTracker;
 use crate::config::{Config, Connector};
 use crate::evidence::Time;
 use crate::evidence::record::Halt;
@@ -43,6 +43,7 @@ pub struct Handle {
     pub location: Location,
     pub vitals: SharedVitals,
     pub configs: watch::Receiver<Arc<Config>>,
+    pub plugins_dir: PathBuf,
 }
 
 /// Connectors that are ready to run: configs read, stores locked, plugins loaded.
@@ -57,7 +58,7 @@ impl Host {
     pub fn prepare(options: Options) -> Result<Self> {
         let files: Vec<_> =
             options.connectors.iter().cloned().map(ConfigFile::load).collect::<Result<_>>()?;
-        let plugins = PluginDirectory::load(options.plugins)?;
+        let plugins = PluginDirectory::load(options.plugins.clone())?;
         let mut connectors: Vec<(Handle, _, _)> = Vec::new();
         for (connector, file) in options.connectors.into_iter().zip(&files) {
             if connectors.iter().any(|(other, ..)| other.connector.id == connector.id) {
@@ -75,6 +76,7 @@ impl Host {
                     location,
                     vitals: file.vitals.clone(),
                     configs: file.configs.subscribe(),
+                    plugins_dir: options.plugins.clone(),
                 },
                 lock,
                 store,
@@ -96,15 +98,10 @@ impl Host {
                 );
             }
         }
-        for config in self.files.iter().map(|file| file.configs.borrow()) {
-            for sink in &config.sinks {
-                for name in sink.named_plugins().filter(|name| !listing.contains_key(*name)) {
-                    tracing::warn!(
-                        "{}: the sink {} filters on the plugin {name}, which is not installed",
-                        config.id,
-                        sink.name
-                    );
-                }
+        let running: Vec<_> = self.connectors.iter().map(|(it, ..)| &*it.connector.id).collect();
+        for (handle, ..) in &self.connectors {
+            for problem in misnamed::find(&handle.configs.borrow(), &handle.plugins_dir, &running) {
+                tracing::warn!("{}: {problem}", handle.connector.id);
             }
         }
     }
@@ -167,45 +164,47 @@ fn witness(
     sinks: &mut Option<Sinks>,
 ) -> Result<()> {
     let config = handle.configs.borrow().clone();
-    let (progress, knowledge) = (store.progress()?, store.knowledge()?);
-    let (stored_sender, stored) = watch::channel(progress.position.unwrap_or_default());
+    let (cursor, known) = (store.cursor()?, store.known_catalog()?);
+    let tracker = BoundaryTracker::new(config.scope.clone(), cursor, known, Time::now);
+    let (stored_sender, stored) = watch::channel(tracker.position());
     let (batches, queue) = flume::bounded(QUEUE_LENGTH);
     let (vitals, configs) = (handle.vitals.clone(), handle.configs.clone());
-    vitals.lock().position = progress.position.unwrap_or_default();
+    vitals.lock().position = tracker.position();
 
-    let wiring = keeper::Wiring {
+    let wiring = committer::Wiring {
         stored: stored_sender,
         plugins,
         vitals: vitals.clone(),
         stop: stop.clone(),
         patient: until.is_none(),
     };
-    let keeper =
-        Keeper::new(wiring, store, config.clone(), Sinks::start(&config, &handle.location)?)?;
-    let keeper_ended = stop.clone().drop_guard();
-    let keeper = std::thread::Builder::new()
-        .name("keeper".into())
+    let committer =
+        Committer::new(wiring, store, config.clone(), Sinks::start(&config, &handle.location)?)?;
+    let committer_ended = stop.clone().drop_guard();
+    let committer = std::thread::Builder::new()
+        .name("committer".into())
         .stack_size(THREAD_STACK_BYTES)
         .spawn(move || {
-        let _stops_the_session = keeper_ended;
-        keeper.run(queue)
-    })?;
+            let _stops_the_session = committer_ended;
+            committer.run(queue)
+        })?;
 
-    let wiring = session::Wiring { batches, stored, configs, vitals, stop: stop.clone() };
+    let store = Some(handle.location.clone());
+    let wiring = session::Wiring { batches, stored, store, configs, vitals, stop: stop.clone() };
     let plan = Plan {
         slot: config.slot.clone(),
         slot_life: SlotLife::Durable,
         until,
         transactions_left: None,
     };
-    let session = Session::new(wiring, plan, Watch::new(config.scope.clone(), progress, knowledge));
+    let session = Session::new(wiring, plan, tracker);
     let read = block_on(async {
         if until.is_none() {
             tokio::spawn(apply_retention_regularly(handle.clone()));
         }
         session.run().await
     });
-    *sinks = Some(keeper.join().map_err(|_| super::panicked())??);
+    *sinks = Some(committer.join().map_err(|_| super::panicked())??);
     if until.is_some() {
         apply_retention(handle);
     }

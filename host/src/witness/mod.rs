@@ -1,19 +1,21 @@
 //! The running witness.
 //!
 //! Each connector has two threads. The session reads the stream and watches the boundary, and
-//! sends batches to the keeper, which runs the plugins and commits. The session acknowledges
-//! only what the keeper has committed.
+//! sends batches to the committer, which runs the plugins and commits. The session acknowledges
+//! only what the committer has committed.
 
 mod attach;
 mod batch;
+mod committer;
 mod failure;
 mod feedback;
 mod goal;
 pub mod host;
 pub mod install;
-mod keeper;
 mod ledger_audit;
-mod looker;
+pub mod misnamed;
+mod overlap;
+mod poller;
 pub mod rebaseline;
 pub mod recorder;
 mod reload;

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use tokio::sync::watch;
 
-use super::batch::Batch;
-use super::keeper::{Keeper, Wiring};
+use super::batch::Step;
+use super::committer::{Committer, Wiring};
 use super::reload::PluginDirectory;
 use crate::alerts::Sinks;
-use crate::boundary::watch::Watch;
+use crate::boundary::tracker::BoundaryTracker;
 use crate::config::Config;
-use crate::evidence::Lsn;
+use crate::evidence::{Lsn, Time};
 use crate::plugin::THREAD_STACK_BYTES;
 use crate::postgres::replication::Replication;
 use crate::postgres::{Database, Dsn};
@@ -50,22 +50,17 @@ pub async fn rebaseline(
         _ => confirm()?,
     }
 
-    let mut watch = Watch::new(config.scope.clone(), store.progress()?, store.knowledge()?);
-    let boundary = watch.boundary().cloned().filter(|_| watch.progress.history > 0);
-    let gap_from = boundary.as_ref().map(|_| watch.progress.complete_through());
+    let (cursor, known) = (store.cursor()?, store.known_catalog()?);
+    let mut tracker = BoundaryTracker::new(config.scope.clone(), cursor, known, Time::now);
+    let boundary = tracker.boundary().cloned().filter(|_| tracker.cursor().history() > 0);
+    let gap_from = boundary.as_ref().map(|_| tracker.cursor().complete_through());
     // The gap first: if the drop then fails, the next run takes the slot over inside that gap.
     if let Some(boundary) = boundary {
-        watch.rebaseline(&system);
+        tracker.rebaseline(&system, slot.as_ref().and_then(|slot| slot.confirmed));
+        let mut batch = vec![Step::Start(Arc::new(boundary))];
+        batch.extend(tracker.take_items().into_iter().map(Step::Item));
         let (batches, queue) = flume::bounded(1);
-        let knowledge = watch.take_changed_knowledge();
-        let start = Some(Arc::new(boundary));
-        batches.send(Batch {
-            records: watch.records,
-            progress: watch.progress,
-            knowledge,
-            start,
-            ..Batch::default()
-        })?;
+        batches.send(batch).map_err(|_| super::panicked())?;
         drop(batches);
         let (vitals, stop) = Default::default();
         let wiring = Wiring {
@@ -75,11 +70,15 @@ pub async fn rebaseline(
             stop,
             patient: false,
         };
-        let keeper =
-            Keeper::new(wiring, store, Arc::new(config.clone()), Sinks::start(&config, location)?)?;
+        let committer = Committer::new(
+            wiring,
+            store,
+            Arc::new(config.clone()),
+            Sinks::start(&config, location)?,
+        )?;
         let keeping = std::thread::Builder::new()
             .stack_size(THREAD_STACK_BYTES)
-            .spawn(move || keeper.run(queue))?;
+            .spawn(move || committer.run(queue))?;
         crate::alerts::finish(&[keeping.join().map_err(|_| super::panicked())??]);
     }
     if slot.is_some() {

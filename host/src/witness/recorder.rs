@@ -8,14 +8,13 @@ use anyhow::{Context, Result, anyhow};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::batch::{Batch, QUEUE_LENGTH};
-use super::ledger_audit;
+use super::batch::{Batch, QUEUE_LENGTH, Step};
 use super::session::{Plan, Session, Wiring};
 use super::vitals::SharedVitals;
-use crate::boundary::watch::Watch;
+use crate::boundary::tracker::{BoundaryTracker, Cursor, Item, KnownCatalog};
 use crate::config::Config;
-use crate::evidence::Lsn;
 use crate::evidence::record::Record;
+use crate::evidence::{Position, Time};
 use crate::pipeline::recording::Writer;
 use crate::postgres::replication::SlotLife;
 
@@ -27,7 +26,7 @@ pub async fn record(
     vitals: SharedVitals,
     stop: CancellationToken,
 ) -> Result<u64> {
-    let (stored_sender, stored) = watch::channel(Lsn::default());
+    let (stored_sender, stored) = watch::channel(Position::default());
     let (batches, queue) = flume::bounded(QUEUE_LENGTH);
     let (file, writer_ended) = (path.to_owned(), stop.clone().drop_guard());
     let writer = std::thread::spawn(move || {
@@ -38,39 +37,48 @@ pub async fn record(
     let slot =
         format!("pgwitness_record_{:016x}", getrandom::u64().map_err(|error| anyhow!(error))?);
     let plan = Plan { slot, slot_life: SlotLife::Temporary, until: None, transactions_left: count };
-    let watch = Watch::new(config.scope.clone(), Default::default(), Default::default());
+    let (cursor, known) = (Cursor::default(), KnownCatalog::default());
+    let tracker = BoundaryTracker::new(config.scope.clone(), cursor, known, Time::now);
     let (_fixed, configs) = watch::channel(Arc::new(config));
-    let read =
-        Session::new(Wiring { batches, stored, configs, vitals, stop }, plan, watch).run().await;
+    let wiring = Wiring { batches, stored, store: None, configs, vitals, stop };
+    let read = Session::new(wiring, plan, tracker).run().await;
     let written = writer.join().map_err(|_| super::panicked())??;
     read.map(|()| written)
 }
 
-fn write(queue: &flume::Receiver<Batch>, path: &Path, stored: &watch::Sender<Lsn>) -> Result<u64> {
-    let (mut file, mut accounted, mut transactions) = (None, BTreeSet::new(), 0);
-    for batch in queue {
-        // Not sooner, so that a failure to start leaves an older recording as it is.
-        let file = match &mut file {
-            Some(file) => file,
-            None if batch.progress.origin.is_none() => continue,
-            none => none.insert(Writer::create(path)?),
-        };
-        accounted.extend(batch.accounted_xids);
-        let missing: Vec<_> =
-            batch.ledger_rows.into_iter().filter(|row| !accounted.contains(&row.xid)).collect();
-        accounted.extend(missing.iter().map(|row| row.xid));
-        for record in
-            batch.records.into_iter().chain(missing.into_iter().map(ledger_audit::missing))
-        {
-            transactions += u64::from(matches!(record, Record::Transaction(_)));
-            file.write(&record)?;
+fn write(
+    queue: &flume::Receiver<Batch>,
+    path: &Path,
+    stored: &watch::Sender<Position>,
+) -> Result<u64> {
+    let has_baseline =
+        |step: &Step| matches!(step, Step::Item(Item::State { cursor, .. }) if cursor.has_origin());
+    // Not sooner, so that a failure to start leaves an older recording as it is.
+    let Some(first) = queue.iter().find(|batch| batch.iter().any(has_baseline)) else {
+        return Ok(0);
+    };
+    let (mut file, mut accounted, mut transactions) = (Writer::create(path)?, BTreeSet::new(), 0);
+    for step in [first].into_iter().chain(queue).flatten() {
+        match step {
+            Step::Item(Item::Transaction { tx, action }) => {
+                accounted.extend(action);
+                transactions += 1;
+                file.write(&Record::Transaction(tx))?;
+            }
+            Step::Item(Item::Record(record)) => file.write(&record)?,
+            Step::Item(Item::Actions(mut actions)) => {
+                actions.retain(|(xid, _)| !accounted.contains(xid));
+                accounted.extend(actions.iter().map(|(xid, _)| *xid));
+                actions.iter().try_for_each(|(_, missing)| file.write(missing))?;
+            }
+            Step::Item(Item::ForgetActionsBelow(xid)) => accounted = accounted.split_off(&xid),
+            Step::Item(Item::State { cursor, .. }) => {
+                file.flush()?;
+                stored.send_replace(cursor.position().unwrap_or_default());
+            }
+            Step::Confirm(waiting) => drop(waiting.send(())),
+            Step::Start(_) | Step::Config(_) => {}
         }
-        if let Some(xid) = batch.forget_xids_below {
-            accounted = accounted.split_off(&xid);
-        }
-        file.flush()?;
-        stored.send_replace(batch.progress.position.unwrap_or_default());
-        batch.stored.map(|waiting| waiting.send(()));
     }
     Ok(transactions)
 }

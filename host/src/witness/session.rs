@@ -8,17 +8,17 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::batch::Batch;
+use super::batch::{Batch, Step};
 use super::failure::Failure;
 use super::goal::{PastCommits, Until};
-use super::looker::Interest;
+use super::poller::Interest;
 use super::stream::Stream;
-use super::vitals::{Phase, SharedVitals};
-use crate::boundary::progress::Progress;
-use crate::boundary::watch::Watch;
-use crate::config::Config;
-use crate::evidence::Lsn;
+use super::vitals::SharedVitals;
+use crate::boundary::tracker::BoundaryTracker;
+use crate::config::{Config, SensitiveList};
+use crate::evidence::Position;
 use crate::postgres::replication::SlotLife;
+use crate::store::Location;
 
 /// How long a host that starts waits for the server to notice that its predecessor has gone.
 const SLOT_PATIENCE: Duration = Duration::from_secs(10);
@@ -28,7 +28,9 @@ const BOUNDED_PATIENCE: Duration = Duration::from_secs(60);
 /// How a session is wired to the rest of the host.
 pub struct Wiring {
     pub batches: flume::Sender<Batch>,
-    pub stored: watch::Receiver<Lsn>,
+    pub stored: watch::Receiver<Position>,
+    /// To read stored commits from. `None` when recording to a file.
+    pub store: Option<Location>,
     /// Each valid config that the file has held.
     pub configs: watch::Receiver<Arc<Config>>,
     pub vitals: SharedVitals,
@@ -47,10 +49,10 @@ pub struct Session {
     pub wiring: Wiring,
     pub plan: Plan,
     pub interest: Interest,
-    pub watch: Watch,
-    /// What the next batch carries besides the watch's records and state.
-    pub next: Batch,
-    last_sent: Option<Progress>,
+    pub tracker: BoundaryTracker,
+    sensitive_list: SensitiveList,
+    /// Whether the first batch has been sent.
+    has_started: bool,
     /// What `Until::Now` came to.
     pub now: Option<PastCommits>,
     /// Whether the stream has been attached to, after which trouble is waited out.
@@ -62,21 +64,35 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(mut wiring: Wiring, plan: Plan, watch: Watch) -> Self {
-        let interest =
-            Interest { running: wiring.configs.borrow_and_update().clone(), waiting: None };
-        let (next, last_sent, now, has_streamed, sender_pid) = Default::default();
+    pub fn new(mut wiring: Wiring, plan: Plan, tracker: BoundaryTracker) -> Self {
+        let running = wiring.configs.borrow_and_update().clone();
         Self {
             wiring,
             plan,
-            interest,
-            watch,
-            next,
-            last_sent,
-            now,
-            has_streamed,
-            sender_pid,
+            sensitive_list: SensitiveList::of(&running.path),
+            interest: Interest {
+                running,
+                waiting: None,
+                followed: tracker.followed_tables().into(),
+            },
+            tracker,
+            has_started: false,
+            now: None,
+            has_streamed: false,
+            sender_pid: None,
             silence_factor: 1,
+        }
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.has_started
+    }
+
+    /// Call after reading from the stream and before decoding: a commit that follows an edit of the
+    /// config is then never decoded without it.
+    pub fn reread_sensitive_columns(&mut self) {
+        if let Some(names) = self.sensitive_list.poll() {
+            self.tracker.list_sensitive(names);
         }
     }
 
@@ -94,9 +110,9 @@ impl Session {
         loop {
             let failure = match self.attach().await {
                 Ok(attached) => {
-                    let before = self.watch.progress.position;
+                    let before = self.tracker.position();
                     let ended = Stream::run(&mut self, attached).await;
-                    if self.watch.progress.position != before {
+                    if self.tracker.position() != before {
                         delays = policy.build();
                     }
                     failing_since = Instant::now();
@@ -107,7 +123,7 @@ impl Session {
             let Some(cause) = self.reason_to_retry(failure, failing_since.elapsed()).await? else {
                 return Ok(());
             };
-            self.wiring.vitals.lock().condition.phase = Phase::Reconnecting;
+            self.wiring.vitals.lock().set_reconnecting();
             self.note(format!("{cause}; trying again"));
             let delay = tokio::time::sleep(delays.next().unwrap_or_default());
             if self.wiring.stop.run_until_cancelled(delay).await.is_none() {
@@ -130,9 +146,10 @@ impl Session {
         match failure {
             Failure::Stopped => Ok(None),
             Failure::Fatal(error) => Err(error),
+            Failure::Skipped => Ok(Some("the server could not send a transaction".into())),
             Failure::Halt(halt) => {
-                self.watch.halt(&halt);
-                // If the keeper has failed, its error is the one to tell.
+                self.tracker.halt(&halt);
+                // If the committer has failed, its error is the one to tell.
                 let _ = self.flush_and_wait().await;
                 Err(halt.into())
             }
@@ -147,7 +164,7 @@ impl Session {
                 let holder = pid.map_or(String::new(), |pid| format!(" by server process {pid}"));
                 let busy =
                     format!("the replication slot {} is already in use{holder}", self.plan.slot);
-                let was_ours = self.watch.progress.origin.is_some();
+                let was_ours = self.tracker.cursor().has_origin();
                 if self.has_streamed && patient || was_ours && failing_for < SLOT_PATIENCE {
                     return Ok(Some(busy));
                 }
@@ -186,22 +203,21 @@ impl Session {
         Ok(self.wiring.stop.run_until_cancelled(work).await.ok_or(Failure::Stopped)??)
     }
 
-    /// Sends what has gathered to the keeper. Never cancel it: the batch would be lost.
+    /// Sends what has gathered to the committer. Never cancel it: the batch would be lost.
     pub async fn flush(&mut self) -> Result<(), Failure> {
-        let mut batch = std::mem::take(&mut self.next);
-        batch.records = std::mem::take(&mut self.watch.records);
-        batch.knowledge = self.watch.take_changed_knowledge();
-        if self.last_sent.is_none() {
-            batch.start = Some(Arc::new(self.watch.boundary().cloned().unwrap_or_default()));
+        self.flush_with(None).await
+    }
+
+    /// As [`Self::flush`], with one more step at the end.
+    pub async fn flush_with(&mut self, last: Option<Step>) -> Result<(), Failure> {
+        let mut batch = Batch::new();
+        if !self.has_started {
+            batch.push(Step::Start(Arc::new(self.tracker.boundary().cloned().unwrap_or_default())));
+            self.has_started = true;
         }
-        let is_news =
-            !batch.records.is_empty() || !batch.ledger_rows.is_empty() || batch.knowledge.is_some();
-        if is_news
-            || batch.config.is_some()
-            || batch.stored.is_some()
-            || self.last_sent.as_ref() != Some(&self.watch.progress)
-        {
-            batch.progress = self.last_sent.insert(self.watch.progress.clone()).clone();
+        batch.extend(self.tracker.take_items().into_iter().map(Step::Item));
+        batch.extend(last);
+        if !batch.is_empty() {
             self.wiring.batches.send_async(batch).await.map_err(|_| Failure::Stopped)?;
         }
         Ok(())
@@ -209,12 +225,11 @@ impl Session {
 
     pub async fn flush_and_wait(&mut self) -> Result<(), Failure> {
         let (sender, stored) = oneshot::channel();
-        self.next.stored = Some(sender);
-        self.flush().await?;
+        self.flush_with(Some(Step::Confirm(sender))).await?;
         tokio::select! {
             biased;
             stored = stored => stored.map_err(|_| Failure::Stopped),
-            // A batch left in the queue by a keeper that has gone is never answered.
+            // A batch left in the queue by a committer that has gone is never answered.
             () = async { while self.wiring.stored.changed().await.is_ok() {} } => Err(Failure::Stopped),
         }
     }

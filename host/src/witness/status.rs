@@ -7,10 +7,11 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::vitals::{Condition, Phase, PluginCondition};
+use crate::boundary::tracker::KnownCatalog;
 use crate::config::Config;
-use crate::evidence::Lsn;
 use crate::evidence::chain::Head;
 use crate::evidence::record::{Gap, Halt};
+use crate::evidence::{Lsn, Position};
 use crate::postgres::{Database, Dsn};
 use crate::store::{Location, SinkHealth, key};
 
@@ -24,7 +25,7 @@ pub struct Status {
     /// Troubles that have not stopped it.
     pub notes: Vec<String>,
     pub halt: Option<Halt>,
-    pub position: Option<Lsn>,
+    pub position: Option<Position>,
     pub complete_through: Option<Lsn>,
     pub lag_bytes: Option<u64>,
     pub retained_wal_bytes: Option<u64>,
@@ -49,13 +50,12 @@ impl Status {
         live: Option<Condition>,
     ) -> Result<Self> {
         let store = location.exists().then(|| location.open()).transpose()?;
-        let progress =
-            store.as_ref().map(|store| store.progress()).transpose()?.unwrap_or_default();
+        let cursor = store.as_ref().map(|store| store.cursor()).transpose()?.unwrap_or_default();
         let boundary = store
             .as_ref()
-            .map(|store| store.knowledge())
+            .map(|store| store.known_catalog())
             .transpose()?
-            .and_then(|known| known.boundary)
+            .and_then(KnownCatalog::into_boundary)
             .unwrap_or_default();
         let head = store.as_ref().map(|store| store.head()).transpose()?.filter(|head| head.n > 0);
         let configured =
@@ -69,9 +69,16 @@ impl Status {
                 .transpose()?
                 .unwrap_or_default(),
         };
-        let Condition { phase, note, refused_config, waiting_config, plugins, plugin_problems } =
-            condition;
-        let state = match (running, &progress.halt) {
+        let Condition {
+            phase,
+            note,
+            hindrance,
+            refused_config,
+            waiting_config,
+            plugins,
+            plugin_problems,
+        } = condition;
+        let state = match (running, cursor.halt()) {
             (true, _) => phase,
             (false, Some(_)) => Phase::Halted,
             (false, None) => Phase::Stopped,
@@ -80,17 +87,17 @@ impl Status {
             connector: location.connector.clone(),
             state,
             running,
-            notes: [note, refused_config, waiting_config]
+            notes: [note, hindrance, refused_config, waiting_config]
                 .into_iter()
                 .flatten()
                 .filter(|_| running)
                 .collect(),
-            position: progress.position,
-            complete_through: Some(progress.complete_through()).filter(|lsn| lsn.0 > 0),
+            position: cursor.position(),
+            complete_through: Some(cursor.complete_through()).filter(|lsn| lsn.0 > 0),
             lag_bytes: None,
             retained_wal_bytes: None,
-            open_gaps: progress.gaps.open().cloned().collect(),
-            halt: progress.halt.filter(|_| state == Phase::Halted),
+            open_gaps: cursor.open_gaps().cloned().collect(),
+            halt: cursor.halt().cloned().filter(|_| state == Phase::Halted),
             watched_tables: boundary.watched().to_vec(),
             writable_tables: boundary.writable_tables,
             sensitive_columns: boundary.sensitive_columns,

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::boundary::setup::Slot;
-use crate::evidence::Lsn;
+use crate::evidence::Position;
 use crate::evidence::record::{Class, PluginInForce, Record};
 use crate::plugin::Stats;
 
@@ -16,6 +17,7 @@ crate::evidence::words!(
         #[default]
         Starting = "starting",
         Streaming = "streaming",
+        Stalled = "stalled",
         Reconnecting = "reconnecting",
         Halted = "halted",
         Stopped = "stopped",
@@ -29,6 +31,8 @@ pub struct Condition {
     pub phase: Phase,
     /// The trouble in hand.
     pub note: Option<String>,
+    /// Why the stream or the verdicts are held up, though the connection is sound.
+    pub hindrance: Option<String>,
     /// Why the config file is not valid.
     pub refused_config: Option<String>,
     /// Why a valid config is not in force yet.
@@ -51,10 +55,12 @@ pub struct Vitals {
     pub condition: Condition,
     /// The store refuses writes.
     pub cannot_store: bool,
-    pub wal_end: Lsn,
+    pub wal_end: Position,
     pub retained_wal_bytes: u64,
-    pub position: Lsn,
+    pub position: Position,
     pub open_gaps: usize,
+    /// For how long unfinished DDL has kept verdicts pending.
+    pub unsettled_for: Duration,
     pub transactions: u64,
     pub changes: u64,
     pub gaps: u64,
@@ -72,9 +78,15 @@ impl SharedVitals {
 }
 
 impl Vitals {
-    pub fn see_server(&mut self, wal_end: Lsn, slot: Option<&Slot>) {
+    pub fn see_server(&mut self, wal_end: Position, slot: Option<&Slot>) {
         self.wal_end = wal_end;
         self.retained_wal_bytes = slot.map_or(0, |slot| slot.retained_bytes(wal_end));
+    }
+
+    pub fn set_reconnecting(&mut self) {
+        self.condition.phase = Phase::Reconnecting;
+        self.condition.hindrance = None;
+        self.unsettled_for = Duration::ZERO;
     }
 
     pub fn lag_bytes(&self) -> u64 {

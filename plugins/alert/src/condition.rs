@@ -5,6 +5,7 @@ mod values;
 
 use std::sync::Arc;
 
+use cel::common::types::CelBool;
 use cel::parser::PrattParser;
 use cel::{Context, Env, ExecutionError, IdedExpr};
 use pgwitness_sdk::{Change, Error, Result, TableName, Transaction};
@@ -57,12 +58,14 @@ impl Evaluator {
                 Err(cause) => unreadable.push((variable(index), reference, cause)),
             }
         }
-        match scope.resolve(&condition.expression) {
-            Ok(cel::Value::Bool(outcome)) => Ok(outcome),
-            Ok(other) => Err(Error::new(format!(
-                "the condition gave {}, not true or false",
-                other.type_of()
-            ))),
+        match cel::Value::resolve_val(&condition.expression, &scope) {
+            Ok(value) => match value.downcast_ref::<CelBool>() {
+                Some(outcome) => Ok(*outcome.inner()),
+                None => Err(Error::new(format!(
+                    "the condition gave {}, not true or false",
+                    value.get_type().name()
+                ))),
+            },
             Err(ExecutionError::UndeclaredReference(name))
                 if let Some((_, reference, cause)) =
                     unreadable.iter().find(|(unbound, ..)| *unbound == *name) =>

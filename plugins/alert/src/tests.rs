@@ -1,3 +1,5 @@
+mod expressions;
+
 use pgwitness_sdk::testing::{Boundary, Harness, TransactionBuilder, codes, cut, json, not_sent};
 use pgwitness_sdk::{Class, Finding, Severity};
 

@@ -1,9 +1,13 @@
 //! Each way that Postgres can hide or misstate a change, on every supported version.
 
 mod changing;
+mod histories;
+mod identity;
+mod ledger;
 mod limits;
 mod publication;
 mod randomized;
+mod secrets;
 mod slots;
 mod tables;
 mod values;

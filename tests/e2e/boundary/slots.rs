@@ -18,7 +18,7 @@ on_every_version!(
     a_large_rollback_with_a_released_savepoint_is_nothing,
     types_origins_and_messages_of_any_bytes_are_accepted,
     a_message_that_does_not_parse_halts_and_loses_nothing,
-    a_value_too_large_to_send_halts_with_the_servers_words,
+    a_value_too_large_to_send_is_a_gap_of_one_transaction,
 );
 
 const DROP_SLOT: &str = "SELECT pg_drop_replication_slot('pgwitness_shop')";
@@ -253,13 +253,44 @@ fn a_message_that_does_not_parse_halts_and_loses_nothing(version: u32) {
     assert_eq!(each(&world.transactions(), "verdict"), ["clean"]);
 }
 
-fn a_value_too_large_to_send_halts_with_the_servers_words(version: u32) {
+fn a_value_too_large_to_send_is_a_gap_of_one_transaction(version: u32) {
     let schema =
         "CREATE TABLE orders (id int PRIMARY KEY, scan bytea); CREATE TABLE refunds (iban text)";
-    let world = World::new(Setup { version, schema, ..SHOP });
-    world.db.run("INSERT INTO orders VALUES (1, repeat(repeat('x', 1000000), 540)::bytea)");
+    let mut world = World::new(Setup { version, schema, ..SHOP });
+    world.configure(&format!("{}\n[[sinks]]\nkind = 'file'\npath = 'alerts.jsonl'", SHOP.config));
+    world.db.run("INSERT INTO orders VALUES (1)");
+    world.act("huge", "INSERT INTO orders VALUES (2, repeat(repeat('x', 1000000), 540)::bytea)");
+    world.db.run("INSERT INTO orders VALUES (3)");
+    world.catch_up();
+    // The slot moves back before that transaction, which must not be read again.
+    world.restart_server(Signal::SIGQUIT);
+    world.catch_up();
+
+    world.assert_gaps(&[("transaction_unreadable", EVERYTHING)]);
+    assert_eq!(each(&world.transactions(), "verdict"), ["clean"; 2]);
+    assert_eq!(missing_actions(&world), ["huge"]);
+    let alert = &json_lines(&world.read("alerts.jsonl"))[0];
+    assert_eq!(alert["severity"], "critical");
     assert_says(
-        &world.halts("malformed_evidence"),
+        alert["message"].as_str().unwrap(),
         &["invalid memory alloc request size", "XX000"],
     );
+}
+
+#[test]
+fn a_checkpoint_never_covers_a_transaction_that_is_stored_after_it() {
+    let world = World::shop(NEWEST);
+    let (first, second) = (world.session(), world.session());
+    first.run("BEGIN; INSERT INTO orders VALUES (1)");
+    second.run("BEGIN; INSERT INTO orders VALUES (2)");
+    first.run("COMMIT");
+    let between = world.db.value("SELECT pg_current_wal_insert_lsn() - 1");
+    second.run("COMMIT");
+    world.ok(&format!("run --until-lsn {between}"));
+    let (checkpoint, position) =
+        (world.records("checkpoint").remove(0), world.status()["position"].clone());
+    world.catch_up();
+
+    assert_eq!(world.last_transaction()["commit_lsn"], position);
+    assert!(lsn(&checkpoint["complete_through"]) < lsn(&position));
 }

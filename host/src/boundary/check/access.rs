@@ -32,6 +32,18 @@ pub fn schema(Subject { catalog, setup, .. }: &Subject<'_>) -> Line {
                     RUN_INIT,
                 );
             }
+            if !setup.ledger_writers_by_role.is_empty() && !setup.ledger_is_guarded() {
+                let roles = text::first_few(&setup.ledger_writers_by_role, ", ");
+                remarks.fail(
+                    format!("{roles} can forge ledger rows through pg_write_all_data"),
+                    RUN_INIT,
+                );
+            }
+            if setup.ledger_has_row_security {
+                let problem =
+                    "the ledger has row security, which can hide actions from the witness";
+                remarks.fail(problem, RUN_INIT);
+            }
         }
     }
     remarks.line(

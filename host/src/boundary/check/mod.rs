@@ -8,8 +8,9 @@ use serde::Serialize;
 
 use super::Scope;
 use super::catalog::Catalog;
-use super::progress::{Progress, System};
+use super::history::System;
 use super::setup::{Setup, Slot};
+use super::tracker::Cursor;
 
 crate::evidence::words!(Status { Pass = "pass", Note = "note", Warn = "warn", Fail = "fail" });
 
@@ -31,7 +32,7 @@ pub struct Subject<'a> {
     pub slot_name: &'a str,
     pub slot: Option<&'a Slot>,
     /// From the store, if there is one.
-    pub progress: Option<&'a Progress>,
+    pub cursor: Option<&'a Cursor>,
     /// What a replication connection found, or why it failed.
     pub system: Result<System, String>,
     pub transport: Transport,
@@ -109,6 +110,15 @@ pub fn without_database(scope: &Scope, error: String) -> Vec<Line> {
     let mut remarks = Remarks::default();
     remarks.fail(error, "Correct witness_dsn; `pgwitness init --apply` creates the role. The other checks need a connection");
     vec![remarks.line("connection", ""), writable_watched(scope)]
+}
+
+/// A line on filters that name nothing, if there are any.
+pub fn names(problems: Vec<String>) -> Option<Line> {
+    let mut remarks = Remarks::default();
+    for problem in problems {
+        remarks.warn(problem, "Correct the name: until then that filter picks nothing");
+    }
+    Some(remarks.line("names", "")).filter(|line| line.status != Status::Pass)
 }
 
 fn writable_watched(scope: &Scope) -> Line {

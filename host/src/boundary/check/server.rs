@@ -16,8 +16,8 @@ pub fn connection(subject: &Subject<'_>) -> Line {
     if subject.setup.in_recovery {
         remarks.fail("the server is a standby", "Point witness_dsn at the primary");
     }
-    if let (Some(progress), Ok(system)) = (subject.progress, &subject.system)
-        && let Err(halt) = progress.check_system(system)
+    if let (Some(cursor), Ok(system)) = (subject.cursor, &subject.system)
+        && let Err(halt) = cursor.check_system(system, subject.slot.is_some())
     {
         remarks.fail(halt.detail, halt.way_out);
     }
@@ -89,9 +89,9 @@ pub fn wal_keep_cap(setup: &Setup) -> Line {
     )
 }
 
-pub fn slot(&Subject { slot, slot_name, progress, .. }: &Subject<'_>) -> Line {
+pub fn slot(&Subject { slot, slot_name, cursor, .. }: &Subject<'_>) -> Line {
     let mut remarks = Remarks::default();
-    let position = progress.and_then(|progress| progress.position);
+    let position = cursor.and_then(|cursor| cursor.position());
     let halt = match slot {
         None if position.is_some() => Some(halts::slot_missing(slot_name)),
         None => {

@@ -33,6 +33,17 @@ pub fn watched_tables(&Subject { scope, catalog, setup, .. }: &Subject<'_>) -> L
                 "Add a primary key",
             );
         }
+        let unsent = |name: &&String| {
+            table.columns.iter().any(|it| it.name == **name && !catalog.is_sent(it))
+        };
+        if let Some(column) =
+            table.key.iter().find(unsent).filter(|_| publishes_generated.is_none())
+        {
+            remarks.warn(
+                format!("the primary key of {name} has the generated {column}, so its changes have no key to search by"),
+                "Make the key of ordinary columns, or upgrade to Postgres 18",
+            );
+        }
         let stored = table.generated(Generated::Stored).join(", ");
         match publishes_generated {
             _ if stored.is_empty() => {}

@@ -1,7 +1,7 @@
 //! The steps that create the ledger and `begin_action`, and give them to their owner.
 
 use super::Planner;
-use crate::boundary::ledger::{self, AGENT, FUNCTION, OWNER, WITNESS};
+use crate::boundary::ledger::{self, AGENT, FUNCTION, GUARD_FUNCTION, OWNER, WITNESS};
 use crate::evidence::name::{TableName, quoted};
 
 impl<'a> Planner<'a> {
@@ -12,6 +12,10 @@ impl<'a> Planner<'a> {
 
     fn function_owner(&self) -> Option<&'a str> {
         self.catalog.begin_action.as_ref().map(|function| function.owner.as_str())
+    }
+
+    fn guard_owner(&self) -> Option<&'a str> {
+        self.setup.ledger_guard.as_ref().map(|guard| guard.owner.as_str())
     }
 
     fn controls_schema(&mut self) -> bool {
@@ -61,6 +65,10 @@ impl<'a> Planner<'a> {
             );
             steps.push(("Only begin_action may write the ledger", sql));
         }
+        if self.setup.ledger_has_row_security {
+            let sql = "ALTER TABLE deedglass.ledger DISABLE ROW LEVEL SECURITY";
+            steps.push(("Let the witness read every action", sql.into()));
+        }
         for (why, sql) in steps {
             let possible = self.controls_ledger();
             self.step(possible, why, sql);
@@ -68,6 +76,12 @@ impl<'a> Planner<'a> {
         if ledger::function_flaw(self.catalog.begin_action.as_ref()).is_some() {
             let possible = self.controls_in_schema(self.function_owner());
             self.step(possible, "The one way to write the ledger", ledger::create_function());
+        }
+        if !self.setup.ledger_is_guarded() {
+            let possible = self.controls_ledger() && self.controls_in_schema(self.guard_owner());
+            for sql in ledger::create_guard() {
+                self.step(possible, "Keep out roles that may write every table", sql);
+            }
         }
     }
 
@@ -118,6 +132,7 @@ impl<'a> Planner<'a> {
             ("SCHEMA deedglass".to_owned(), self.setup.schema_owner.as_deref()),
             ("TABLE deedglass.ledger".into(), self.ledger_owner()),
             (format!("FUNCTION {FUNCTION}"), self.function_owner()),
+            (format!("FUNCTION {GUARD_FUNCTION}"), self.guard_owner()),
         ];
         for (object, owner) in objects.into_iter().filter(|(_, owner)| *owner != Some(OWNER)) {
             let possible =

@@ -119,7 +119,7 @@ async fn set_up(admin: Dsn, folder: &Path) -> Result<(Connector, Dsn)> {
 async fn next_decided(handle: &Handle, after: u64) -> Result<Group> {
     let (store, everything) = (handle.location.open()?, Filter::default());
     loop {
-        let complete_through = store.progress()?.checkpointed;
+        let complete_through = store.cursor()?.checkpointed();
         let mut scan = store.scan(&everything, after)?;
         while let Some(group) = scan.next()? {
             if group.transaction().is_some_and(|tx| tx.commit_lsn <= complete_through) {

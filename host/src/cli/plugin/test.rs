@@ -47,6 +47,7 @@ struct Case {
 }
 
 pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
+    out.outlive_reader();
     let name = project::name_of(&args.dir)?;
     let wasm = args.wasm.clone().unwrap_or_else(|| args.dir.join(format!("{name}.wasm")));
     if !wasm.exists() {

@@ -43,5 +43,7 @@ pub fn named(name: &str, mut layout: Layout) -> Result<Layout, String> {
         (layout.schema, layout.name) = (schema.to_owned(), name.to_owned());
     }
     layout.root = layout.root.as_deref().map(qualified);
+    layout.known_as = layout.known_as.as_deref().map(qualified);
+    layout.also_under = layout.also_under.iter().map(|name| qualified(name)).collect();
     Ok(layout)
 }

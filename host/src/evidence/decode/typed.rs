@@ -90,7 +90,7 @@ fn infer_column(layout: &mut Layout, name: &str, raw: &RawValue) -> Result<(), S
         _ => "numeric",
     };
     let position = layout.position(name).unwrap_or_else(|| {
-        layout.columns.push(Column { name: name.to_owned(), type_name: String::new() });
+        layout.columns.push(Column::new(name.to_owned(), String::new()));
         layout.columns.len() - 1
     });
     let known = &mut layout.columns[position].type_name;
@@ -113,21 +113,20 @@ pub fn build(
         let (op, name) = (change.op().map_err(in_change)?, qualified(&change.table.0));
         let table = tables.get(&name);
         let table = table.ok_or_else(|| in_change(format!("`{name}` is not a table name")))?;
-        let watched = boundary.watches(&name) || boundary.watches(table.policy_name());
+        let watched = table.selecting_names().any(|name| boundary.watches(name));
         if !watched && !line.flags.iter().any(|set| flag::is_about(set, flag::UNWATCHED, &name)) {
             return Err(in_change(format!(
                 "{name} is not in the boundary's watched_tables; add it there, or give the \
                  transaction the flag `unwatched:{name}`"
             )));
         }
-        let sensitive: BTreeSet<_> = (boundary.sensitive_columns.iter())
-            .filter_map(|full_name| full_name.strip_prefix(table.policy_name())?.strip_prefix('.'))
-            .collect();
+        let sensitive: BTreeSet<_> =
+            table.selecting_names().flat_map(|name| boundary.sensitive_in(name)).collect();
         for (image, row) in [(&change.old, &mut old), (&change.new, &mut new)] {
             let Some(image) = image else { continue };
             read_row(table, image, row).map_err(in_change)?;
             for (value, column) in row.iter_mut().zip(&table.layout.columns) {
-                if !watched || sensitive.contains(&*column.name) {
+                if !watched || sensitive.contains(column.name_in_boundary()) {
                     *value = Concealer::Plain.conceal(std::mem::replace(value, Value::Absent));
                 }
             }

@@ -4,25 +4,20 @@ use tokio_postgres::types::Type;
 
 use super::{Database, Error};
 use crate::boundary::ledger::COLUMNS;
-use crate::boundary::progress::LedgerMark;
+use crate::boundary::tracker::LedgerMark;
 use crate::evidence::attribution::Action;
 
 const PAGE_ROWS: i64 = 1000;
 
-#[derive(Debug)]
-pub struct LedgerRow {
-    pub xid: u64,
-    pub action: Action,
-}
-
 impl Database {
-    /// A page of the rows that `snapshot` sees and `since` does not, past the xid `after`.
+    /// A page of the rows that `snapshot` sees and `since` does not, past the xid `after`,
+    /// each with its xid.
     pub async fn ledger_rows(
         &self,
         since: &LedgerMark,
         snapshot: &str,
         after: u64,
-    ) -> Result<Vec<LedgerRow>, Error> {
+    ) -> Result<Vec<(u64, Action)>, Error> {
         // As bytes: one that the server cannot convert to UTF-8 must not hide the others.
         let columns = COLUMNS
             .map(|name| format!("convert_to(left({name}::text, 4096), getdatabaseencoding())"));
@@ -52,7 +47,7 @@ impl Database {
                     bytes.map(|bytes| self.charset().decode_lossy(bytes).into_owned()),
                 );
             }
-            Ok(LedgerRow { xid: row.try_get::<_, i64>(0)?.cast_unsigned(), action })
+            Ok((row.try_get::<_, i64>(0)?.cast_unsigned(), action))
         };
         rows.iter().map(read).collect()
     }

@@ -10,9 +10,9 @@ use tokio_postgres::Statement;
 use tokio_postgres::types::Type;
 
 use super::{Database, Error, QUERY_TIMEOUT, from_json};
-use crate::boundary::catalog::{Catalog, Look};
+use crate::boundary::catalog::{Catalog, ColumnVersions, Look, UnfinishedDdl};
 use crate::evidence::name::TableName;
-use crate::evidence::{Lsn, Time};
+use crate::evidence::{Position, Time};
 
 /// What makes repeated looks cheap.
 #[derive(Default)]
@@ -20,12 +20,6 @@ pub(super) struct Looks {
     statement: OnceCell<Statement>,
     /// While the text stays the same, so does the `Arc`, which spares the comparison too.
     last: Mutex<Option<(String, Arc<Catalog>)>>,
-}
-
-#[derive(Deserialize)]
-struct Before {
-    /// Tables on which a writing transaction holds a DDL lock.
-    locked: Vec<u32>,
 }
 
 #[derive(Deserialize)]
@@ -39,10 +33,10 @@ struct During {
 
 #[derive(Deserialize)]
 struct After {
-    wal: Lsn,
+    wal: Position,
     at: Time,
     flush_delay_ms: u64,
-    altering: bool,
+    altering: Vec<UnfinishedDdl>,
 }
 
 impl Database {
@@ -52,13 +46,14 @@ impl Database {
         publication: &str,
         tables: impl Iterator<Item = TableName>,
     ) -> Result<Arc<Catalog>, Error> {
-        Ok(self.snapshot(publication, tables).await?.1)
+        Ok(self.snapshot(publication, tables, &[]).await?.1)
     }
 
     async fn snapshot(
         &self,
         publication: &str,
         tables: impl Iterator<Item = TableName>,
+        also: &[u32],
     ) -> Result<(During, Arc<Catalog>), Error> {
         let (schemas, names): (Vec<_>, Vec<_>) =
             tables.map(|table| (table.schema, table.name)).unzip();
@@ -67,28 +62,33 @@ impl Database {
             timeout(QUERY_TIMEOUT, self.looks.statement.get_or_try_init(prepare)).await??;
         let row = timeout(
             QUERY_TIMEOUT,
-            self.client.query_one(statement, &[&publication, &schemas, &names]),
+            self.client.query_one(statement, &[&publication, &schemas, &names, &also]),
         )
         .await??;
         Ok((from_json(row.try_get(0)?)?, self.looks.catalog(row.try_get(1)?)?))
     }
 
     /// The order matters. DDL that commits before the first position either still holds its
-    /// locks at the second step, or is visible to the snapshot of the third.
+    /// locks at the second step, or is visible to the snapshot of the third. `also` are
+    /// more tables to describe, by oid.
     pub async fn look(
         &self,
         publication: &str,
         tables: impl Iterator<Item = TableName>,
+        also: &[u32],
     ) -> Result<Look, Error> {
         let wal_before = self.wal_end().await?;
-        let before: Before = self.json(include_str!("../sql/ddl_locks.sql"), &[]).await?;
-        let (during, catalog) = self.snapshot(publication, tables).await?;
+        let mut unfinished: Vec<UnfinishedDdl> =
+            self.json(include_str!("../sql/ddl_locks.sql"), &[]).await?;
+        let (during, catalog) = self.snapshot(publication, tables, also).await?;
         let after: After = self
             .json(
                 include_str!("../sql/after_look.sql"),
                 &[(&during.altering_xids, Type::INT8_ARRAY)],
             )
             .await?;
+        unfinished.retain(|ddl| ddl.table.is_some_and(|oid| catalog.tables.contains_key(&oid)));
+        unfinished.extend(after.altering);
 
         Ok(Look {
             wal_before,
@@ -98,10 +98,19 @@ impl Database {
             snapshot: during.snapshot,
             oldest_running_xid: during.oldest_running_xid,
             next_xid: during.next_xid,
-            settled: !after.altering
-                && !before.locked.iter().any(|oid| catalog.tables.contains_key(oid)),
+            unfinished,
             catalog,
         })
+    }
+
+    /// `None` while the transaction `xid` is not visible yet.
+    pub async fn column_versions(
+        &self,
+        table: u32,
+        xid: u64,
+    ) -> Result<Option<ColumnVersions>, Error> {
+        let sql = include_str!("../sql/column_versions.sql");
+        self.json(sql, &[(&table, Type::OID), (&xid.to_string(), Type::TEXT)]).await
     }
 }
 

@@ -15,15 +15,13 @@ use tokio_postgres::config::{self, SslMode, SslNegotiation};
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Row};
 
-pub use ledger::LedgerRow;
-
 use super::channel::{AsItIs, Channel, Encryption};
 use super::dsn::{ChannelBinding, Server};
 use super::replication::PINNED_SETTINGS;
 use super::{Dsn, Error};
 use crate::boundary::check::Transport;
 use crate::boundary::setup::Slot;
-use crate::evidence::Lsn;
+use crate::evidence::Position;
 use crate::evidence::charset::Charset;
 
 const MIN_VERSION: u32 = 150_000;
@@ -83,8 +81,9 @@ impl Database {
     async fn connect_to(dsn: &Dsn, server: &Server, encryption: Encryption) -> Result<Self, Error> {
         let channel = Channel::open(dsn, server, encryption).await?;
         let transport = channel.transport;
-        let pinned =
-            PINNED_SETTINGS.into_iter().chain([("jit", "off"), ("idle_session_timeout", "0")]);
+        // With row security off, a policy on the ledger is an error rather than hidden rows.
+        let own = [("jit", "off"), ("idle_session_timeout", "0"), ("row_security", "off")];
+        let pinned = PINNED_SETTINGS.into_iter().chain(own);
         let options: String = pinned.map(|(name, value)| format!(" -c {name}={value}")).collect();
         let mut config = tokio_postgres::Config::new();
         config.user(&dsn.user).dbname(&dsn.database).application_name(dsn.application_name());
@@ -137,6 +136,15 @@ impl Database {
         Duration::from_millis(self.facts.sender_timeout_ms)
     }
 
+    /// How long a stream can be silent. A server that is busy decoding still answers within half
+    /// its own timeout.
+    pub fn silence_limit(&self) -> Duration {
+        match self.sender_timeout() {
+            Duration::ZERO => Duration::from_secs(300),
+            timeout => timeout.max(Duration::from_secs(5)),
+        }
+    }
+
     async fn rows(
         &self,
         sql: &str,
@@ -170,7 +178,7 @@ impl Database {
         self.rows("SELECT pg_terminate_backend($1)", &[(&pid, Type::INT4)]).await.map(drop)
     }
 
-    pub async fn wal_end(&self) -> Result<Lsn, Error> {
+    pub async fn wal_end(&self) -> Result<Position, Error> {
         self.json("SELECT to_json(pg_current_wal_flush_lsn())::text", &[]).await
     }
 

@@ -17,6 +17,27 @@ WITH RECURSIVE publication AS (
     JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = named.name::name
     UNION SELECT prrelid FROM members
     UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid
+), described AS (
+    (SELECT oid FROM family UNION SELECT unnest($4::oid[]))
+    UNION SELECT inhparent FROM pg_inherits JOIN described ON inhrelid = described.oid
+), type_parts AS (
+    -- Each type that is not built in, with every type that its values are made of.
+    SELECT atttypid AS whole, atttypid AS part
+    FROM pg_attribute WHERE attrelid = ANY (ARRAY(SELECT oid FROM described)) AND atttypid >= 16384
+    UNION SELECT whole, inner_type
+    FROM type_parts JOIN pg_type t ON t.oid = part, LATERAL (
+        SELECT typelem UNION ALL SELECT typbasetype
+        UNION ALL SELECT rngsubtype FROM pg_range WHERE t.oid IN (rngtypid, rngmultitypid)
+        UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid AND attnum > 0
+    ) inner_types (inner_type)
+    WHERE inner_type >= 16384
+), made_of AS (
+    SELECT whole, array_agg(part::int8 ORDER BY part) AS parts
+    FROM type_parts JOIN pg_type t ON t.oid = part
+    WHERE typtype IN ('e', 'c')
+    GROUP BY whole
+), made_of_by_type AS (
+    SELECT jsonb_object_agg(whole, parts) AS parts FROM made_of
 ), xids AS (
     -- The snapshot's xmax follows the last transaction to end; age() counts from the next to begin.
     SELECT s::text AS snapshot,
@@ -32,7 +53,14 @@ SELECT json_build_object(
         SELECT next - age(row_xmax)
         FROM (SELECT row_xmax FROM publication
               UNION ALL SELECT row_xmax FROM members
-              UNION ALL SELECT row_xmax FROM begin_action) rows
+              UNION ALL SELECT row_xmax FROM begin_action
+              UNION ALL SELECT xmax FROM pg_namespace
+              WHERE oid IN (SELECT relnamespace FROM pg_class WHERE oid = ANY (ARRAY(SELECT oid FROM family)))
+              UNION ALL SELECT xmax FROM pg_enum WHERE enumtypid IN (SELECT part FROM type_parts)
+              UNION ALL SELECT xmax FROM pg_class
+              WHERE oid IN (SELECT typrelid FROM pg_type JOIN type_parts ON oid = part)
+              UNION ALL SELECT xmax FROM pg_attribute
+              WHERE attrelid IN (SELECT typrelid FROM pg_type JOIN type_parts ON oid = part)) rows
         WHERE row_xmax <> '0' AND next - age(row_xmax) >= oldest)
 )::text, json_build_object(
     'publication', (
@@ -54,6 +82,22 @@ SELECT json_build_object(
             'strict', proisstrict,
             'settings', coalesce(proconfig, '{}'))
         FROM begin_action),
+    -- Also those that no column has yet: one can be added, written and relabelled before the next look.
+    'types', (
+        SELECT coalesce(json_object_agg(t.oid, json_build_object(
+            'name', typname,
+            'labels', ARRAY(
+                SELECT json_build_array(e.oid::int8, e.xmin::text::int8)
+                FROM pg_enum e WHERE enumtypid = t.oid ORDER BY e.oid),
+            'attributes', (
+                SELECT json_build_array(count(*) FILTER (WHERE NOT attisdropped), count(*))
+                FROM pg_attribute WHERE attrelid = typrelid AND attnum > 0)
+        ) ORDER BY t.oid), '{}')
+        FROM pg_type t
+        WHERE t.oid = ANY (ARRAY(
+            SELECT enumtypid FROM pg_enum
+            UNION SELECT reltype FROM pg_class WHERE relkind = 'c'
+            UNION SELECT unnest(parts)::oid FROM made_of))),
     'tables', (
         SELECT coalesce(json_object_agg(c.oid, json_build_object(
             'oid', c.oid::int8,
@@ -64,6 +108,9 @@ SELECT json_build_object(
             'full_identity', c.relreplident = 'f',
             'filenode', c.relfilenode::int8,
             'row_type_xmin', coalesce((SELECT t.xmin::text::int8 FROM pg_type t WHERE t.oid = c.reltype), 0),
+            'schema_version', ARRAY[n.oid::int8, n.xmin::text::int8],
+            'has_children', c.relhassubclass,
+            'last_attnum', c.relnatts,
             'parents', ARRAY(
                 SELECT json_build_array(inhparent::int8, i.xmin::text::int8)
                 FROM pg_inherits i WHERE inhrelid = c.oid ORDER BY inhseqno),
@@ -87,6 +134,8 @@ SELECT json_build_object(
                         FROM pg_type t WHERE t.oid = atttypid),
                     'generated', attgenerated,
                     'xmin', a.xmin::text::int8,
+                    'has_missing', atthasmissing,
+                    'made_of', coalesce((SELECT parts FROM made_of_by_type) -> atttypid::text, '[]'),
                     'default_oid', CASE WHEN atthasdef THEN
                         (SELECT oid::int8 FROM pg_attrdef WHERE adrelid = c.oid AND adnum = attnum) END)
                 FROM pg_attribute a WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
@@ -96,6 +145,6 @@ SELECT json_build_object(
         JOIN pg_namespace n ON n.oid = c.relnamespace
         LEFT JOIN members m ON m.prrelid = c.oid
         LEFT JOIN pg_constraint k ON k.conrelid = c.oid AND k.contype = 'p'
-        WHERE c.oid = ANY (ARRAY(SELECT oid FROM family)))
+        WHERE c.oid = ANY (ARRAY(SELECT oid FROM described)))
 )::text
 FROM xids

@@ -1,6 +1,6 @@
 WITH RECURSIVE own AS (
     -- By oid, since a name in a schema that the user cannot use would be an error.
-    SELECT n.oid AS schema, n.nspowner, c.oid AS ledger, c.relowner, c.relacl, f.oid AS function,
+    SELECT n.oid AS schema, n.nspowner, c.oid AS ledger, c.relowner, c.relacl, c.relrowsecurity, f.oid AS function,
            agent.oid AS agent, coalesce(agent.rolname, 'public') AS agent_name
     FROM (SELECT) one_row
     LEFT JOIN pg_namespace n ON nspname = 'deedglass'
@@ -58,6 +58,18 @@ SELECT json_build_object(
                 AND defaclnamespace IN (0, own.schema)) acls,
              aclexplode(acl)
         WHERE grantee <> owner AND privilege_type IN ('INSERT', 'UPDATE', 'DELETE', 'TRUNCATE', 'TRIGGER')),
+    'ledger_writers_by_role', ARRAY(
+        SELECT rolname FROM pg_roles
+        WHERE rolcanlogin AND NOT rolsuper AND pg_has_role(oid, 'pg_write_all_data', 'MEMBER') ORDER BY 1),
+    'ledger_guard', (
+        SELECT json_build_object(
+            'owner', pg_get_userbyid(proowner),
+            'body', prosrc,
+            'fires', NOT prosecdef AND EXISTS (
+                SELECT FROM pg_trigger
+                WHERE tgrelid = own.ledger AND tgfoid = f.oid AND tgenabled = 'A' AND tgtype = 6))
+        FROM pg_proc f WHERE pronamespace = own.schema AND proname = 'guard_ledger' AND pronargs = 0),
+    'ledger_has_row_security', own.relrowsecurity IS TRUE,
     'everyone_can_begin_actions', has_function_privilege('public', own.function, 'EXECUTE') IS TRUE,
     'tables', (
         SELECT coalesce(json_object_agg(c.oid, json_build_object(
@@ -89,6 +101,7 @@ SELECT json_build_object(
             'side_effects', ARRAY(
                 SELECT 'the trigger ' || quote_ident(tgname) FROM pg_trigger
                 WHERE tgrelid = c.oid AND NOT tgisinternal AND tgparentid = 0 AND tgenabled <> 'D'
+                  AND NOT (tgrelid = own.ledger AND tgname = 'guard') IS TRUE
                 UNION ALL SELECT 'the rule ' || quote_ident(rulename) FROM pg_rewrite
                 WHERE ev_class = c.oid AND ev_type <> '1'
                 UNION ALL SELECT format('the cascading foreign key %I of %s', conname, conrelid::regclass) FROM pg_constraint

@@ -1,5 +1,6 @@
 //! One connection's stream: reading it, and weaving looks at the catalogs into it.
 
+mod hindrance;
 mod looks;
 mod messages;
 mod pacer;
@@ -9,17 +10,18 @@ use std::time::{Duration, Instant};
 
 use tokio::time::{sleep_until, timeout};
 
+use self::hindrance::Hindrances;
 use super::attach::Attached;
 use super::failure::Failure;
 use super::feedback::Feedback;
 use super::goal::Until;
 use super::ledger_audit::Audit;
-use super::looker::{Looker, Sighting};
+use super::poller::{CatalogPoller, LookResult};
 use super::session::Session;
 use super::vitals::Phase;
-use crate::evidence::Lsn;
+use crate::evidence::Position;
 use crate::evidence::assemble::Assembler;
-use crate::postgres::replication::Incoming;
+use crate::postgres::replication::{Incoming, SlotLife};
 use crate::postgres::{Database, Error};
 
 /// While behind, a batch is sent at this weight or this age, so that each commit does much.
@@ -32,17 +34,15 @@ pub struct Stream<'a> {
     session: &'a mut Session,
     database: Arc<Database>,
     assembler: Assembler,
-    looker: Looker,
+    poller: CatalogPoller,
     feedback: Feedback,
-    latest: Sighting,
-    /// The latest look has been compared, but what must wait for a transaction's end has not.
-    look_is_unapplied: bool,
-    /// Commits before this have had their wait for DDL to settle.
-    waited_to_settle: Lsn,
-    attached: Instant,
+    latest: LookResult,
+    /// A look has come, with which a waiting config can be tried between transactions.
+    config_is_due: bool,
+    /// Commits behind this have had their wait for DDL to settle.
+    waited_to_settle: Position,
+    hindrances: Hindrances,
     audit: Option<Audit>,
-    /// Shapes seen in the transaction in hand, which count once it commits.
-    new_shapes: Vec<(String, u64)>,
     /// The server is sending what committed a while ago.
     behind: bool,
     committed_at: i64,
@@ -56,10 +56,10 @@ pub struct Stream<'a> {
 impl<'a> Stream<'a> {
     /// `Ok` when the session's goal is reached.
     pub async fn run(session: &'a mut Session, attached: Attached) -> Result<(), Failure> {
-        let Attached { database, mut incoming, outgoing, sighting } = attached;
+        let Attached { database, mut incoming, outgoing, first_look } = attached;
         let mut stream = Self {
             assembler: Assembler::new(database.charset(), session.interest.running.assembly()?),
-            looker: Looker::start(
+            poller: CatalogPoller::start(
                 database.clone(),
                 session.interest.clone(),
                 session.plan.slot.clone(),
@@ -71,12 +71,11 @@ impl<'a> Stream<'a> {
             ),
             session,
             database,
-            latest: sighting,
-            look_is_unapplied: false,
-            waited_to_settle: Lsn(0),
-            attached: Instant::now(),
+            latest: first_look,
+            config_is_due: false,
+            waited_to_settle: Position::default(),
+            hindrances: Hindrances::default(),
             audit: None,
-            new_shapes: Vec::new(),
             behind: false,
             committed_at: 0,
             batch_weight: 0,
@@ -102,7 +101,7 @@ impl<'a> Stream<'a> {
     }
 
     async fn read(&mut self, incoming: &mut Incoming) -> Result<(), Failure> {
-        self.compare_latest().await?;
+        self.observe_latest().await?;
         self.announce().await?;
         let stop = self.session.wiring.stop.clone();
         let (mut heard, mut pacer) = (Instant::now(), pacer::Pacer::new(&self.database));
@@ -117,11 +116,11 @@ impl<'a> Stream<'a> {
             if self.behind {
                 pacer.pause().await;
             }
-            let silent_at = heard + self.silence_limit();
+            let silent_at = heard + self.database.silence_limit() * self.session.silence_factor;
             tokio::select! {
                 biased;
                 () = stop.cancelled() => return Err(Failure::Stopped),
-                sighting = self.looker.next() => self.take_sighting(sighting?).await?,
+                result = self.poller.next() => self.take_look(result?).await?,
                 Ok(()) = self.session.wiring.configs.changed() => self.consider_config(),
                 read = incoming.fill() => {
                     pacer.note_read(read?);
@@ -138,15 +137,26 @@ impl<'a> Stream<'a> {
     }
 
     async fn drain(&mut self, incoming: &mut Incoming) -> Result<(), Failure> {
+        self.session.reread_sensitive_columns();
         self.between_transactions().await?;
         while !self.done {
             match incoming.next() {
                 Ok(Some(received)) => self.receive(received).await?,
                 Ok(None) => break,
-                Err(error) => return Err(self.session.explain(&self.database, error).await),
+                Err(error) => return Err(self.explain(error).await),
             }
         }
         Ok(())
+    }
+
+    /// One transaction that the server cannot send must not cost all those after it.
+    async fn explain(&mut self, error: Error) -> Failure {
+        // A temporary slot has gone with its connection.
+        let can_go_on = error.is_about_data() && self.session.plan.slot_life == SlotLife::Durable;
+        if can_go_on && self.session.tracker.skip_unreadable(&error.to_string()) {
+            return Failure::Skipped;
+        }
+        self.session.explain(&self.database, error).await
     }
 
     /// Once the plugins have started and the start is stored.
@@ -159,34 +169,19 @@ impl<'a> Stream<'a> {
         Ok(())
     }
 
-    /// A server that is busy decoding still answers within half its own timeout.
-    fn silence_limit(&self) -> Duration {
-        let limit = match self.database.sender_timeout() {
-            Duration::ZERO => Duration::from_secs(300),
-            timeout => timeout.max(Duration::from_secs(5)),
-        };
-        limit * self.session.silence_factor
-    }
-
-    fn position(&self) -> Lsn {
-        self.session.watch.progress.position.unwrap_or_default()
-    }
-
-    fn advance(&mut self, to: Lsn) {
-        if to > self.position() {
-            (self.session.watch.progress.position, self.session.watch.progress.halt) =
-                (Some(to), None);
-        }
+    fn position(&self) -> Position {
+        self.session.tracker.position()
     }
 
     /// A position alone waits for the next look, or a busy database would cost a commit for
     /// every write to a table that is not watched.
     async fn flush_records(&mut self) -> Result<(), Failure> {
-        if self.session.watch.records.is_empty() { Ok(()) } else { self.flush().await }
+        if self.session.tracker.has_items() { self.flush().await } else { Ok(()) }
     }
 
     async fn flush(&mut self) -> Result<(), Failure> {
-        (self.batch_weight, self.batch_due) = (0, None);
+        self.batch_weight = 0;
+        self.batch_due = None;
         self.session.flush().await
     }
 
@@ -202,10 +197,12 @@ impl<'a> Stream<'a> {
         self.session.plan.transactions_left == Some(0)
             || match self.session.plan.until {
                 None => false,
-                Some(Until::Now) => self.session.now.is_some_and(|now| position >= now.lsn),
+                Some(Until::Now) => self.session.now.is_some_and(|now| position >= now.position),
                 // If the WAL goes on, a commit may lie exactly at the goal.
                 Some(Until::Lsn(goal)) => {
-                    position > goal || position == goal && self.latest.look.wal_before <= goal
+                    let at_goal = Position::before(goal);
+                    position > at_goal
+                        || position == at_goal && self.latest.look.wal_before <= at_goal
                 }
             }
     }
@@ -215,21 +212,22 @@ impl<'a> Stream<'a> {
             return Ok(());
         }
         if !self.finishing && self.has_reached_goal() {
-            self.finish().await?;
+            Box::pin(self.finish()).await?;
         }
-        if self.look_is_unapplied {
-            self.apply_look().await?;
+        if std::mem::take(&mut self.config_is_due) {
+            Box::pin(self.adopt_config()).await?;
         }
         let position = self.position();
-        if let Some(audit) = self.audit.take_if(|audit| audit.end.lsn <= position) {
-            self.session.audit_ledger(&self.database, audit).await?;
+        if let Some(audit) = self.audit.take_if(|audit| audit.end.position <= position) {
+            let concealer = self.assembler.concealer();
+            Box::pin(self.session.audit_ledger(&self.database, audit, concealer)).await?;
             self.done = self.finishing;
             self.flush().await?;
         }
         if self.finishing {
             let may_read_on = self.session.plan.transactions_left.is_none();
-            self.done |=
-                !(may_read_on && self.audit.is_some() && self.session.ledger_is_in_doubt());
+            let in_doubt = self.session.tracker.ledger_to_compare().is_some();
+            self.done |= !(may_read_on && self.audit.is_some() && in_doubt);
         }
         let awaited = if self.finishing {
             self.audit.as_ref().map(|audit| audit.end)
@@ -240,31 +238,29 @@ impl<'a> Stream<'a> {
             && awaited.is_some_and(|end| end.is_provisional())
             && position >= self.latest.look.wal_before
         {
-            self.looker.look_soon();
+            self.poller.look_soon();
         }
         Ok(())
     }
 
     /// Takes the look that ends a bounded run.
     async fn finish(&mut self) -> Result<(), Failure> {
-        self.look_afresh().await?;
-        (self.finishing, self.audit, self.session.watch.progress.halt) =
-            (true, Audit::of(&self.latest), None);
+        self.look_until(|_, look| look.is_settled()).await?;
+        self.finishing = true;
+        self.audit = Audit::of(&self.latest);
         Ok(())
     }
 
     /// Spares the last transactions from staying pending, if the server answers soon.
     async fn last_look(&mut self) -> Result<(), Failure> {
         let began = Instant::now();
-        while self.session.watch.progress.first_commit_unchecked.is_some()
-            && self.latest.began < began
-        {
-            self.looker.look_now();
-            let Ok(Ok(sighting)) = timeout(CLOSING_PATIENCE, self.looker.next()).await else {
+        self.session.tracker.abandon_transaction();
+        while self.session.tracker.cursor().has_unchecked_commits() && self.latest.began < began {
+            self.poller.look_now();
+            let Ok(Ok(result)) = timeout(CLOSING_PATIENCE, self.poller.next()).await else {
                 break;
             };
-            self.take_sighting(sighting).await?;
-            self.session.watch.checkpoint();
+            self.take_look(result).await?;
         }
         Ok(())
     }

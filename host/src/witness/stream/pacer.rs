@@ -32,7 +32,7 @@ impl Pacer {
     }
 
     pub async fn pause(&mut self) {
-        // The socket is always ready now, so the timers and the looker must be let in.
+        // The socket is always ready now, so the timers and the poller must be let in.
         tokio::task::yield_now().await;
         if !std::mem::take(&mut self.caught_up) {
             return;

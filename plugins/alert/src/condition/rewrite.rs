@@ -1,6 +1,8 @@
 //! Checks every name in a parsed condition, and prepares it for evaluation: each reference becomes
 //! a variable of its own, and each operator its exact form.
 
+use std::mem;
+
 use cel::IdedExpr;
 use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators};
 use pgwitness_sdk::{Error, Result, TableName};
@@ -9,7 +11,7 @@ use super::variable;
 use crate::exact;
 use crate::reference::{Reference, exact_column};
 
-const FUNCTIONS: [&str; 10] = [
+const FUNCTIONS: [&str; 13] = [
     "size",
     "contains",
     "startsWith",
@@ -20,6 +22,22 @@ const FUNCTIONS: [&str; 10] = [
     "decimal",
     "string",
     "bool",
+    "bytes",
+    "dyn",
+    "type",
+];
+const TYPE_NAMES: [&str; 11] = [
+    "int",
+    "uint",
+    "double",
+    "decimal",
+    "string",
+    "bool",
+    "bytes",
+    "list",
+    "map",
+    "null_type",
+    "type",
 ];
 const OPERATION_NAMES: [&str; 4] = ["insert", "update", "delete", "truncate"];
 
@@ -48,6 +66,7 @@ impl Rewriter<'_> {
         match &mut node.expr {
             Expr::Literal(_) => Ok(()),
             Expr::Ident(name) if self.locals.contains(name) => Ok(()),
+            Expr::Ident(name) if TYPE_NAMES.contains(&name.as_str()) => Ok(()),
             Expr::Ident(name) => Err(Error::new(format!(
                 "`{name}` is not a value: use old.COLUMN, new.COLUMN, action.COLUMN, op or changed"
             ))),
@@ -58,11 +77,13 @@ impl Rewriter<'_> {
             }
             Expr::Map(map) => map.entries.iter_mut().try_for_each(|entry| match &mut entry.expr {
                 EntryExpr::MapEntry(entry) => {
+                    wrap(&mut entry.key, exact::AS_KEY);
                     self.visit(&mut entry.key).and(self.visit(&mut entry.value))
                 }
                 EntryExpr::StructField(field) => self.visit(&mut field.value),
             }),
             Expr::Comprehension(fold) => {
+                wrap(&mut fold.iter_range, exact::IN_ORDER);
                 self.visit(&mut fold.iter_range)?;
                 self.visit(&mut fold.accu_init)?;
                 let outer = self.locals.len();
@@ -89,6 +110,11 @@ impl Rewriter<'_> {
                 "there is no function `{name}`: use {}",
                 FUNCTIONS.join(", ")
             )));
+        }
+        match (name, &mut call.args[..]) {
+            (operators::INDEX, [_, index]) => wrap(index, exact::AS_KEY),
+            ("string", [value]) => wrap(value, exact::AS_PRINTABLE),
+            _ => {}
         }
         if let Some(exact) = exact::replacement(name) {
             call.func_name = exact;
@@ -152,6 +178,12 @@ impl Rewriter<'_> {
             _ => None,
         }
     }
+}
+
+/// Turns `node` into `function(node)`.
+fn wrap(node: &mut IdedExpr, function: &str) {
+    let args = vec![mem::take(node)];
+    node.expr = Expr::Call(CallExpr { func_name: function.to_owned(), target: None, args });
 }
 
 fn string_literal(expr: &Expr) -> Option<&str> {

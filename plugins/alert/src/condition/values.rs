@@ -1,8 +1,8 @@
 //! Postgres values as CEL values.
 
 use cel::common::value::Val;
-use pgwitness_sdk::serde_json::Value as JsonValue;
 use pgwitness_sdk::{FromValue, Json, Result, Value};
+use serde_json::Value as JsonValue;
 
 use crate::exact::Exact;
 use crate::reference::Fact;
@@ -13,7 +13,7 @@ pub fn to_cel(fact: Fact) -> Result<Box<dyn Val>> {
         Fact::Columns(columns) => columns.into(),
         Fact::Cell { value: Value::Null, .. } => cel::Value::Null,
         Fact::Cell { value, type_name } => match type_name {
-            "numeric" => return Ok(Box::new(Exact(FromValue::from_value(value)?))),
+            "numeric" => return Ok(Box::new(value.text()?.parse::<Exact>()?)),
             "int2" | "int4" | "int8" | "oid" => cel::Value::Int(i64::from_value(value)?),
             "float4" | "float8" => cel::Value::Float(f64::from_value(value)?),
             "bool" => cel::Value::Bool(bool::from_value(value)?),

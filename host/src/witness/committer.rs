@@ -1,6 +1,5 @@
-//! One connector's keeping side: runs the plugins over each batch, and commits.
+//! One connector's storing side: runs the plugins over each batch, and commits.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -8,14 +7,14 @@ use anyhow::{Result, bail};
 use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::batch::Batch;
-use super::ledger_audit;
+use super::batch::{Batch, Step};
 use super::vitals::{Condition, PluginCondition, SharedVitals};
 use crate::alerts::Sinks;
-use crate::boundary::progress::Progress;
+use crate::boundary::tracker::{Cursor, Item};
 use crate::config::Config;
-use crate::evidence::record::{PluginInForce, Plugins, Record};
-use crate::evidence::{Lsn, Time};
+use crate::evidence::boundary::Boundary;
+use crate::evidence::record::{Event, PluginInForce, Plugins, Record};
+use crate::evidence::{Position, Time};
 use crate::pipeline::Pipeline;
 use crate::plugin::directory::{Listing, all_loaded};
 use crate::store::{Alert, Commit, Store, key};
@@ -29,7 +28,7 @@ const RETRY_DELAY: Duration = Duration::from_secs(1);
 const STOP_GRACE: Duration = Duration::from_secs(5);
 
 pub struct Wiring {
-    pub stored: watch::Sender<Lsn>,
+    pub stored: watch::Sender<Position>,
     pub plugins: watch::Receiver<Arc<Listing>>,
     pub vitals: SharedVitals,
     pub stop: CancellationToken,
@@ -37,7 +36,7 @@ pub struct Wiring {
     pub patient: bool,
 }
 
-pub struct Keeper {
+pub struct Committer {
     wiring: Wiring,
     store: Store,
     config: Arc<Config>,
@@ -51,31 +50,26 @@ pub struct Keeper {
     pending_since: Option<Instant>,
     waiting: Vec<oneshot::Sender<()>>,
     /// The state that the pending records lead to.
-    progress: Progress,
+    cursor: Cursor,
     stopped_at: Option<Instant>,
 }
 
-impl Keeper {
+impl Committer {
     pub fn new(wiring: Wiring, store: Store, config: Arc<Config>, sinks: Sinks) -> Result<Self> {
-        let (pipeline, pending, pending_weight, pending_since, waiting, stopped_at) =
-            Default::default();
-        let (recorded_plugins, recorded_condition) =
-            (store.state(key::PLUGINS)?, store.state(key::CONDITION)?);
-        let progress = store.progress()?;
         Ok(Self {
             wiring,
-            store,
             config,
             sinks,
-            pipeline,
-            recorded_plugins,
-            recorded_condition,
-            pending,
-            pending_weight,
-            pending_since,
-            waiting,
-            progress,
-            stopped_at,
+            pipeline: None,
+            recorded_plugins: store.state(key::PLUGINS)?,
+            recorded_condition: store.state(key::CONDITION)?,
+            pending: Commit::default(),
+            pending_weight: 0,
+            pending_since: None,
+            waiting: Vec::new(),
+            cursor: store.cursor()?,
+            stopped_at: None,
+            store,
         })
     }
 
@@ -107,65 +101,81 @@ impl Keeper {
     }
 
     fn take(&mut self, batch: Batch) -> Result<()> {
-        self.pending_since.get_or_insert_with(Instant::now);
-        let mut records = batch.records.into_iter().peekable();
-        if let Some(boundary) = batch.start {
-            let mut specs = all_loaded(&self.wiring.plugins.borrow_and_update())?;
-            specs.retain(|spec| spec.serves(&self.config.id));
-            self.pipeline =
-                Some(Pipeline::start(&specs, boundary, |name| self.store.plugin_state(name))?);
-            // The boundary leads a store, and then come the plugins that judged it.
-            let first = records.next_if(|record| matches!(record, Record::Boundary(_)));
-            first.into_iter().for_each(|boundary| self.process(boundary));
-            self.record_plugins();
-        }
-        self.pending.accounted_xids.extend(batch.accounted_xids);
-        let mut only_transactions = true;
-        while let Some(record) = records.next() {
-            let commit_lsn = record.transaction().map(|tx| tx.commit_lsn);
-            only_transactions &= commit_lsn.is_some();
-            self.process(record);
-            let more_follow = matches!(records.peek(), Some(Record::Transaction(_)));
-            if let Some(commit_lsn) =
-                commit_lsn.filter(|_| only_transactions && more_follow && self.is_commit_due())
-            {
-                self.progress.note_commit(commit_lsn);
-                self.progress.position = Some(Lsn(commit_lsn.0 + 1));
-                self.pending.set(key::PROGRESS, &self.progress);
+        let mut steps = batch.into_iter().peekable();
+        while let Some(step) = steps.next() {
+            self.pending_since.get_or_insert_with(Instant::now);
+            let is_transaction = |step: &Step| matches!(step, Step::Item(Item::Transaction { .. }));
+            let may_commit_after =
+                is_transaction(&step) && steps.peek().is_some_and(is_transaction);
+            match step {
+                Step::Start(boundary) => {
+                    self.start_plugins(boundary)?;
+                    // The boundary leads a store, and then come the plugins that judged it.
+                    let is_boundary =
+                        |step: &Step| matches!(step, Step::Item(Item::Record(Record::Boundary(_))));
+                    if let Some(Step::Item(boundary)) = steps.next_if(is_boundary) {
+                        self.take_item(boundary)?;
+                    }
+                    self.record_plugins();
+                }
+                Step::Item(item) => self.take_item(item)?,
+                Step::Config(config) => {
+                    self.commit()?;
+                    self.sinks.reconfigure(&config)?;
+                    self.config = config;
+                }
+                Step::Confirm(waiting) => self.waiting.push(waiting),
+            }
+            if may_commit_after && self.is_commit_due() {
+                self.pending.set(key::CURSOR, &self.cursor);
                 self.commit()?;
                 if self.is_out_of_time() {
-                    return Ok(());
+                    break;
                 }
-                self.pending_since = Some(Instant::now());
             }
         }
-        self.progress = batch.progress;
-        self.pending.set(key::PROGRESS, &self.progress);
-        batch.knowledge.inspect(|knowledge| self.pending.set(key::KNOWLEDGE, knowledge));
-        self.pending.forget_xids_below = batch.forget_xids_below.or(self.pending.forget_xids_below);
-        self.waiting.extend(batch.stored);
-        if let Some(config) = batch.config {
-            self.commit()?;
-            self.sinks.reconfigure(&config)?;
-            self.config = config;
-        }
-        self.report_missing(batch.ledger_rows)
+        Ok(())
     }
 
-    fn report_missing(&mut self, rows: Vec<crate::postgres::LedgerRow>) -> Result<()> {
-        if rows.is_empty() {
-            return Ok(());
-        }
-        // The store can only answer for what it holds.
-        self.commit()?;
-        let mut reported = BTreeSet::new();
-        for row in rows {
-            if !self.store.accounts_for(row.xid)? {
-                reported.insert(row.xid);
-                self.process(ledger_audit::missing(row));
+    fn take_item(&mut self, item: Item) -> Result<()> {
+        match item {
+            Item::Transaction { tx, action } => {
+                self.cursor.pass_commit(tx.commit_lsn);
+                self.pending.accounted_xids.extend(action);
+                self.process(Record::Transaction(tx));
+            }
+            Item::Record(record) => self.process(record),
+            Item::Actions(actions) => self.report_missing(actions)?,
+            Item::ForgetActionsBelow(xid) => self.pending.forget_xids_below = Some(xid),
+            Item::State { cursor, catalog } => {
+                self.cursor = *cursor;
+                self.pending.set(key::CURSOR, &self.cursor);
+                if let Some(catalog) = &catalog {
+                    self.pending.set(key::CATALOG, catalog);
+                }
             }
         }
-        self.pending.accounted_xids.extend(reported);
+        Ok(())
+    }
+
+    fn start_plugins(&mut self, boundary: Arc<Boundary>) -> Result<()> {
+        let mut specs = all_loaded(&self.wiring.plugins.borrow_and_update())?;
+        specs.retain(|spec| spec.serves(&self.config.id));
+        let before = self.recorded_plugins.as_deref().unwrap_or_default();
+        let state_of = |name: &str| self.store.plugin_state(name);
+        self.pipeline = Some(Pipeline::start(&specs, boundary, before, state_of)?);
+        Ok(())
+    }
+
+    fn report_missing(&mut self, actions: Vec<(u64, Record)>) -> Result<()> {
+        // The store can only answer for what it holds.
+        self.commit()?;
+        for (xid, missing) in actions {
+            if !self.store.accounts_for(xid)? {
+                self.pending.accounted_xids.push(xid);
+                self.process(missing);
+            }
+        }
         Ok(())
     }
 
@@ -197,19 +207,24 @@ impl Keeper {
 
     fn record_plugins(&mut self) {
         let in_force = self.pipeline.as_ref().map(Pipeline::in_force);
-        if in_force != self.recorded_plugins {
-            let plugins = in_force.clone().unwrap_or_default();
-            let names = crate::text::first_few(plugins.iter().map(|plugin| &plugin.plugin), ", ");
-            tracing::info!(
-                "{}: plugins in force: {}",
-                self.config.id,
-                if names.is_empty() { "none" } else { &names }
-            );
-            self.pending.set(key::PLUGINS, &in_force);
-            self.pending
-                .records
-                .push(Record::Plugins(Box::new(Plugins { at: Time::now(), plugins })));
-            self.recorded_plugins = in_force;
+        if in_force == self.recorded_plugins {
+            return;
+        }
+        let plugins = in_force.clone().unwrap_or_default();
+        let names = crate::text::first_few(plugins.iter().map(|plugin| &plugin.plugin), ", ");
+        let names = if names.is_empty() { "none" } else { &names };
+        tracing::info!("{}: plugins in force: {names}", self.config.id);
+        let before = std::mem::replace(&mut self.recorded_plugins, in_force).unwrap_or_default();
+        let removed: Vec<_> = (before.iter())
+            .filter(|old| !plugins.iter().any(|new| new.plugin == old.plugin))
+            .map(|old| format!("the plugin {} is no longer in force", old.plugin))
+            .collect();
+        self.pending.set(key::PLUGINS, &self.recorded_plugins);
+        self.pending.records.push(Record::Plugins(Box::new(Plugins { at: Time::now(), plugins })));
+        if !removed.is_empty() {
+            let detail = crate::text::first_few(removed, "; ");
+            let event = Event::new(Time::now(), Event::POLICY_WEAKENED, detail);
+            self.process(Record::Event(Box::new(event)));
         }
     }
 
@@ -261,9 +276,18 @@ impl Keeper {
 
     fn commit(&mut self) -> Result<()> {
         self.note_condition();
-        if self.pending.is_empty() {
-            return Ok(());
+        if !self.pending.is_empty() {
+            self.write()?;
         }
+        self.pending_weight = 0;
+        self.pending_since = None;
+        for waiting in self.waiting.drain(..) {
+            let _ = waiting.send(());
+        }
+        Ok(())
+    }
+
+    fn write(&mut self) -> Result<()> {
         self.pending
             .plugin_state
             .extend(self.pipeline.iter_mut().flat_map(Pipeline::take_state_changes));
@@ -279,21 +303,18 @@ impl Keeper {
             std::thread::sleep(RETRY_DELAY);
         }
         let committed = std::mem::take(&mut self.pending);
-        (self.pending_weight, self.pending_since) = (0, None);
-        let position = self.progress.position.unwrap_or_default();
+        let position = self.cursor.position().unwrap_or_default();
         self.wiring
             .stored
             .send_if_modified(|stored| std::mem::replace(stored, position) != position);
-        for waiting in self.waiting.drain(..) {
-            let _ = waiting.send(());
-        }
         if !committed.alerts.is_empty() {
             self.sinks.wake();
         }
         let mut vitals = self.wiring.vitals.lock();
         committed.records.iter().for_each(|record| vitals.count(record));
-        (vitals.position, vitals.open_gaps, vitals.cannot_store) =
-            (position, self.progress.gaps.open().count(), false);
+        vitals.position = position;
+        vitals.open_gaps = self.cursor.open_gaps().count();
+        vitals.cannot_store = false;
         Ok(())
     }
 }

@@ -19,9 +19,11 @@ const MAX_DUTY_DIVISOR: u32 = 20;
 pub struct Interest {
     pub running: Arc<Config>,
     pub waiting: Option<Arc<Config>>,
+    /// Tables whose rows may yet arrive, wherever they are now.
+    pub followed: Arc<[u32]>,
 }
 
-pub struct Sighting {
+pub struct LookResult {
     pub look: Look,
     pub slot: Option<Slot>,
     pub began: Instant,
@@ -29,26 +31,32 @@ pub struct Sighting {
     pub waiting: Option<Arc<Config>>,
 }
 
-pub async fn sight(database: &Database, interest: Interest, slot: &str) -> Result<Sighting, Error> {
+pub async fn take_look(
+    database: &Database,
+    interest: Interest,
+    slot: &str,
+) -> Result<LookResult, Error> {
     let began = Instant::now();
     let configs = [Some(&interest.running), interest.waiting.as_ref()].into_iter().flatten();
     let tables: Vec<_> = configs.flat_map(|config| config.scope.named_tables()).collect();
-    let look = database.look(&interest.running.scope.publication, tables.into_iter()).await?;
-    Ok(Sighting { look, slot: database.slot(slot).await?, began, waiting: interest.waiting })
+    let look = database
+        .look(&interest.running.scope.publication, tables.into_iter(), &interest.followed)
+        .await?;
+    Ok(LookResult { look, slot: database.slot(slot).await?, began, waiting: interest.waiting })
 }
 
 /// One task takes every look, so that they arrive in the order taken.
-pub struct Looker {
-    sightings: mpsc::Receiver<Result<Sighting, Error>>,
+pub struct CatalogPoller {
+    results: mpsc::Receiver<Result<LookResult, Error>>,
     interest: watch::Sender<Interest>,
     /// Each is how long to wait before a look that is asked for.
     requests: watch::Sender<Duration>,
     _task: JoinSet<()>,
 }
 
-impl Looker {
+impl CatalogPoller {
     pub fn start(database: Arc<Database>, interest: Interest, slot: String) -> Self {
-        let (sender, sightings) = mpsc::channel(1);
+        let (sender, results) = mpsc::channel(1);
         let (interest, current) = watch::channel(interest);
         let (requests, mut asked) = watch::channel(Duration::ZERO);
         let task = async move {
@@ -65,14 +73,14 @@ impl Looker {
                 }
                 asked.mark_unchanged();
                 let (began, interest) = (Instant::now(), current.borrow().clone());
-                let sighting = sight(&database, interest, &slot).await;
+                let result = take_look(&database, interest, &slot).await;
                 took = began.elapsed();
-                if sender.send(sighting).await.is_err() {
+                if sender.send(result).await.is_err() {
                     return;
                 }
             }
         };
-        Self { sightings, interest, requests, _task: JoinSet::from_iter([task]) }
+        Self { results, interest, requests, _task: JoinSet::from_iter([task]) }
     }
 
     pub fn set_interest(&self, interest: Interest) {
@@ -89,8 +97,8 @@ impl Looker {
     }
 
     /// Safe to cancel.
-    pub async fn next(&mut self) -> Result<Sighting, Error> {
-        self.sightings
+    pub async fn next(&mut self) -> Result<LookResult, Error> {
+        self.results
             .recv()
             .await
             .unwrap_or_else(|| Err(Error::Connection("the catalog watch ended".into())))

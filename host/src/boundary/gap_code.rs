@@ -1,0 +1,16 @@
+//! The `code` of each kind of gap.
+
+use crate::evidence::record::Gap;
+
+pub const PUBLICATION_CHANGED: &str = "publication_changed";
+pub const PUBLICATION_GAP: &str = "publication_gap";
+pub const TABLE_REWRITTEN: &str = "table_rewritten";
+pub const TABLE_REPLACED: &str = "table_replaced";
+pub const PARTITIONS_CHANGED: &str = "partitions_changed";
+pub const LEDGER_FUNCTION_CHANGED: &str = "ledger_function_changed";
+pub const SLOT_ADVANCED: &str = "slot_advanced";
+pub const SLOT_ADOPTED: &str = "slot_adopted";
+pub const REBASELINE: &str = "rebaseline";
+pub const HISTORY_DIVERGED: &str = "history_diverged";
+pub const COMMITS_LOST: &str = Gap::COMMITS_LOST;
+pub const TRANSACTION_UNREADABLE: &str = Gap::TRANSACTION_UNREADABLE;

@@ -1,0 +1,193 @@
+//! What two looks say happened between them.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::gaps::Suspicion;
+use super::known::{KnownCatalog, Named, Objects, Seen};
+use super::table::{KnownTable, TableState};
+use crate::boundary::catalog::CatalogType;
+use crate::boundary::gap_code as code;
+use crate::evidence::name::{LEDGER, TableName};
+use crate::text;
+
+/// At most one suspicion for each code.
+pub fn between(old: &KnownCatalog, new: &Seen, named: &Named, all: &[String]) -> Vec<Suspicion> {
+    let Some(objects) = &old.objects else { return Vec::new() };
+    let mut found = Found::default();
+    found.in_objects(objects, &new.objects, all);
+    let oid = |objects: &Objects| objects.publication.map(|row| row.0);
+    let same_publication = oid(objects) == oid(&new.objects);
+    let watched_before: HashMap<_, _> = (old.latest_tables())
+        .filter(|(_, table)| table.watched)
+        .map(|(oid, table)| (&table.name, oid))
+        .collect();
+
+    for (oid, table) in &new.tables {
+        let known = old.tables.get(oid);
+        let before = known.and_then(KnownTable::latest);
+        let takes_name = watched_before.get(&table.name).is_some_and(|other| other != oid);
+        let joins = table.under.iter().any(|above| watched_before.contains_key(above))
+            && before.is_none_or(|before| before.parents != table.parents);
+        if takes_name && table.watched && !joins {
+            found.about(code::TABLE_REPLACED, table, "is now another table under the same name");
+        } else if joins {
+            found.about(code::PARTITIONS_CHANGED, table, "became a partition or child");
+        } else if same_publication {
+            found.in_membership(before, table);
+        }
+        if table.watched {
+            if let Some(what) = known.and_then(|known| rewrite(known, table)) {
+                found.about(code::TABLE_REWRITTEN, table, &what);
+            }
+            found.in_types(table, objects, &new.objects);
+        }
+    }
+    for (oid, before) in old.latest_tables().filter(|(_, table)| named.still_watches(table)) {
+        let now = new.tables.get(&oid).filter(|now| now.watched);
+        if named.contains(&before.name) {
+            found.in_name(before, now);
+        }
+        if !before.under.is_empty() {
+            found.in_lineage(before, now);
+        }
+    }
+    found.into_suspicions()
+}
+
+/// How every row of a table may have changed with nothing in the stream.
+fn rewrite(known: &KnownTable, new: &TableState) -> Option<String> {
+    let old = known.latest()?;
+    let took_name = |name, attnum| known.names.get(name).is_some_and(|last| *last != attnum);
+    if let Some(column) = new.columns.iter().find(|it| took_name(&it.name, it.attnum)) {
+        return Some(format!("has a different column under the name {}", column.name));
+    }
+    if new.filenode == old.filenode {
+        return None;
+    }
+    let (mut altered, mut perhaps) = (Vec::new(), Vec::new());
+    for column in &new.columns {
+        let Some(before) = old.column(column.attnum) else { continue };
+        // Retyping a column remakes its default.
+        let kept_default = column.default_oid.is_some() && column.default_oid == before.default_oid;
+        if column.xmin == before.xmin || kept_default {
+            continue;
+        }
+        // Any rewrite touches a column that was added with a default.
+        let explained = before.has_missing && column.type_name == before.type_name;
+        if explained { &mut perhaps } else { &mut altered }.push(&column.name);
+    }
+    match (&altered[..], &perhaps[..]) {
+        ([], []) => None,
+        ([], names) => Some(format!("was rewritten, and perhaps its {} altered", columns(names))),
+        (names, _) => Some(format!("was rewritten, and its {} altered", columns(names))),
+    }
+}
+
+fn columns(names: &[&String]) -> String {
+    format!("column{} {}", if names.len() == 1 { "" } else { "s" }, text::first_few(names, ", "))
+}
+
+/// How the text of a type's stored values may have changed.
+fn redefinition(old: &CatalogType, new: &CatalogType) -> Option<&'static str> {
+    let is_kept = |label| new.labels.binary_search_by_key(&label, |it| (it.0, it.1)).is_ok();
+    if !old.labels.iter().all(|label| is_kept((label.0, label.1))) {
+        Some("had a label renamed")
+    } else {
+        (old.attributes != new.attributes).then_some("had an attribute added or dropped")
+    }
+}
+
+#[derive(Default)]
+struct Found(BTreeMap<&'static str, (BTreeSet<String>, Vec<String>)>);
+
+impl Found {
+    fn in_objects(&mut self, old: &Objects, new: &Objects, all: &[String]) {
+        let all = || all.iter().cloned();
+        match (old.publication, new.publication) {
+            (old, new) if old == new => {}
+            (Some(old), Some(new)) if old.0 == new.0 => {
+                self.add(code::PUBLICATION_CHANGED, all(), "the publication was altered".into());
+            }
+            _ => {
+                let what = "the publication was dropped or renamed".into();
+                self.add(code::PUBLICATION_GAP, all(), what);
+            }
+        }
+        if old.begin_action != new.begin_action {
+            let what = "deedglass.begin_action was altered, so ledger rows may not be its own";
+            self.add(code::LEDGER_FUNCTION_CHANGED, [LEDGER.to_owned()], what.into());
+        }
+    }
+
+    fn in_membership(&mut self, before: Option<&TableState>, table: &TableState) {
+        let what = match (before.and_then(|before| before.member), table.member) {
+            (before, now) if before == now => return,
+            (None, _) => "was added to the publication",
+            (_, Some(_)) => "left the publication, or was narrowed in it, and is back",
+            (_, None) if table.watched => "was dropped from the publication",
+            (_, None) => return,
+        };
+        self.about(code::PUBLICATION_CHANGED, table, what);
+    }
+
+    fn in_types(&mut self, table: &TableState, old: &Objects, new: &Objects) {
+        for column in &table.columns {
+            for oid in &column.made_of {
+                let Some((old, new)) = old.types.get(oid).zip(new.types.get(oid)) else { continue };
+                if let Some(what) = redefinition(old, new) {
+                    let (column, name) = (&column.name, &new.name);
+                    let what = format!("holds in {column} values of the type {name}, which {what}");
+                    self.about(code::TABLE_REWRITTEN, table, &what);
+                }
+            }
+        }
+    }
+
+    /// For a table that the config names: whether the name may have stood for another table.
+    fn in_name(&mut self, before: &TableState, now: Option<&TableState>) {
+        // Another schema of the ledger's name could hold only a function that binds nothing.
+        let schema_counts = before.schema_version.is_some() && before.name != TableName::ledger();
+        let what = match now.filter(|now| now.name == before.name) {
+            None => "was dropped or renamed",
+            Some(now) if now.row_type_xmin != before.row_type_xmin => {
+                "was renamed and renamed back, or changed owner"
+            }
+            Some(now) if schema_counts && now.schema_version != before.schema_version => {
+                "is in a schema that was renamed and renamed back, or changed owner or grants"
+            }
+            Some(_) => return,
+        };
+        self.about(code::TABLE_REPLACED, before, what);
+    }
+
+    fn in_lineage(&mut self, before: &TableState, now: Option<&TableState>) {
+        let what = match now {
+            // Postgres stops SET UNLOGGED only on a table that is published by name.
+            Some(now) if before.member.is_none() && now.filenode != before.filenode => {
+                "was rewritten while not published by name, and may have been unlogged"
+            }
+            Some(now) if now.parents == before.parents => return,
+            _ => "was detached or dropped",
+        };
+        self.about(code::PARTITIONS_CHANGED, before, what);
+    }
+
+    fn add(&mut self, code: &'static str, tables: impl IntoIterator<Item = String>, what: String) {
+        let (all_tables, happenings) = self.0.entry(code).or_default();
+        all_tables.extend(tables);
+        happenings.push(what);
+    }
+
+    fn about(&mut self, code: &'static str, table: &TableState, what: &str) {
+        self.add(code, table.names_for_gap(), format!("{} {what}", table.name));
+    }
+
+    fn into_suspicions(self) -> Vec<Suspicion> {
+        let suspicion = |(code, (tables, happenings)): (_, (BTreeSet<_>, Vec<_>))| Suspicion {
+            code,
+            tables: tables.into_iter().collect(),
+            detail: text::first_few(&happenings, "; "),
+        };
+        self.0.into_iter().map(suspicion).collect()
+    }
+}

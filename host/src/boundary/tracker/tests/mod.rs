@@ -1,0 +1,144 @@
+//! The tracker alone, on invented looks and commits.
+
+mod host;
+mod properties;
+mod world;
+
+use self::host::Host;
+use self::world::{World, scope};
+use super::Comparison;
+use crate::boundary::catalog::UnfinishedDdl;
+use crate::boundary::history::{CommitId, System};
+use crate::evidence::assemble::TablePolicy;
+use crate::evidence::record::Record;
+use crate::evidence::{Position, Time};
+
+/// Each column as `name`, `name=boundary name` or `name?`, with `*` if it is concealed.
+fn columns(policy: &TablePolicy) -> String {
+    let mut words = Vec::new();
+    for (column, sensitive) in policy.layout.columns.iter().zip(&policy.sensitive) {
+        let known_as = column.known_as.as_ref().map(|name| format!("={name}")).unwrap_or_default();
+        let marks = [if column.uncertain { "?" } else { "" }, if *sensitive { "*" } else { "" }];
+        words.push(format!("{}{known_as}{}", column.name, marks.concat()));
+    }
+    words.join(" ")
+}
+
+fn read_all(host: &mut Host, world: &World) -> Vec<String> {
+    host.read_all(world).iter().map(columns).collect()
+}
+
+#[test]
+fn a_name_that_no_look_saw_is_told_by_its_place() {
+    let mut world = World::new(&["id", "total", "ssn"]);
+    let mut host = Host::start(&world, scope(&["ssn"]));
+    for (from, to) in [("total", "x"), ("ssn", "total"), ("x", "ssn")] {
+        world.rename(from, to);
+    }
+    world.write();
+    for (from, to) in [("ssn", "x"), ("total", "ssn"), ("x", "total")] {
+        world.rename(from, to);
+    }
+    assert_eq!(read_all(&mut host, &world), ["id ssn=total* total=ssn*"]);
+}
+
+#[test]
+fn a_column_beside_a_drop_is_uncertain_only_until_the_stream_passes_the_look() {
+    let mut world = World::new(&["id", "ssn"]);
+    let mut host = Host::start(&world, scope(&["ssn"]));
+    world.drop_column("ssn");
+    world.add("note");
+    world.write();
+    assert_eq!(read_all(&mut host, &world), ["id note?*"]);
+    world.write();
+    assert_eq!(read_all(&mut host, &world), ["id note"]);
+    assert_eq!(host.gaps(), []);
+}
+
+#[test]
+fn an_unlisted_column_is_concealed_in_what_committed_before_and_no_longer() {
+    let mut world = World::new(&["id", "ssn"]);
+    let mut host = Host::start(&world, scope(&["ssn"]));
+    world.write();
+    host.restart(&world, scope(&[]));
+    world.write();
+    assert_eq!(read_all(&mut host, &world), ["id ssn*", "id ssn"]);
+    let weakened =
+        |record: &Record| record.concern().is_some_and(|it| it.code == "policy_weakened");
+    assert_eq!(host.records.iter().filter(|record| weakened(record)).count(), 1);
+}
+
+#[test]
+fn a_transaction_whose_own_ddl_is_not_visible_yet_is_not_taken_at_its_word() {
+    let mut world = World::new(&["id", "ssn", "note"]);
+    let mut host = Host::start(&world, scope(&["ssn"]));
+    let mut stale = world.look();
+    world.drop_column("id");
+    world.rename("ssn", "id");
+    let write = world.write();
+    stale.wal_before = world.wal_end;
+    stale.wal_after = world.wal_end;
+    stale.unfinished = vec![UnfinishedDdl { xids: vec![write.xid], ..UnfinishedDdl::default() }];
+    host.tracker.begin(write.commit_lsn, write.xid);
+    host.look(&stale);
+    assert!(!host.tracker.has_looked_past());
+    assert_eq!(columns(&host.tracker.describe(write.relation(), None)), "id?* note?*");
+}
+
+fn promoted(world: &World, fork: Position) -> System {
+    let mut system = world.system();
+    system.origin.timeline = 2;
+    system.origin.forks = vec![(1, fork)];
+    system
+}
+
+#[test]
+fn a_look_past_a_fork_vouches_for_nothing_after_it() {
+    let mut world = World::new(&["id"]);
+    let mut host = Host::start(&world, scope(&[]));
+    let (fork, mut ahead) = (world.wal_end, world.look());
+    ahead.wal_before = Position::new(fork.bytes() + 10_000);
+    ahead.wal_after = ahead.wal_before;
+    host.look(&ahead);
+    world.toggle_publication();
+    let hidden = world.write();
+    world.toggle_publication();
+
+    host.tracker.resume(&promoted(&world, fork), &world.look(), &Comparison::default()).unwrap();
+    host.look(&world.look());
+    assert!(host.gaps()[0].covers(hidden.commit_lsn), "{:?}", host.gaps());
+    assert_eq!(host.tracker.cursor().history(), 1);
+}
+
+#[test]
+fn commits_past_a_fork_are_marked_lost_and_the_stream_goes_back_to_it() {
+    let mut world = World::new(&["id"]);
+    let mut host = Host::start(&world, scope(&[]));
+    let (kept, lost) = (world.write(), world.write());
+    host.read_all(&world);
+    host.look(&world.look());
+
+    let system = promoted(&world, kept.end);
+    assert!(host.tracker.cursor().check_system(&system, false).is_err());
+    host.tracker.cursor().check_system(&system, true).unwrap();
+    let stored = vec![CommitId { lsn: lost.commit_lsn, xid: lost.xid, at: Time::default() }];
+    host.tracker.resume(&system, &world.look(), &Comparison { parted_at: None, stored }).unwrap();
+    host.store();
+    let [gap] = &host.gaps()[..] else { panic!("{:?}", host.gaps()) };
+    assert!(
+        gap.code == "commits_lost" && gap.covers(lost.commit_lsn) && !gap.covers(kept.commit_lsn)
+    );
+    assert_eq!((host.tracker.position(), host.tracker.cursor().history()), (kept.end, 2));
+    assert!(host.tracker.cursor().check_system(&world.system(), true).is_err(), "the old primary");
+}
+
+#[test]
+fn an_xid_is_widened_across_the_epoch_boundary() {
+    let world = World::new(&["id"]);
+    let mut host = Host::start(&world, scope(&[]));
+    let mut look = world.look();
+    look.next_xid = (1 << 32) + 5;
+    host.look(&look);
+    assert_eq!(host.tracker.widen(u32::MAX), u64::from(u32::MAX));
+    assert_eq!(host.tracker.widen(3), (1 << 32) + 3);
+}

@@ -1,0 +1,119 @@
+//! Sensitive text under config edits, DDL, lag and restarts.
+
+use crate::prelude::*;
+
+const LISTED: &str = "'refunds.iban'";
+
+fn config(sensitive: &str) -> String {
+    format!(
+        "writable_tables = ['orders']
+         [witness]
+         watched_tables = ['orders', 'refunds']
+         sensitive_columns = [{sensitive}]
+         look_interval = '100ms'
+         [[sinks]]
+         kind = 'file'
+         path = 'alerts.jsonl'"
+    )
+}
+
+#[track_caller]
+fn assert_concealed(world: &World) {
+    for text in [world.ok("log --json"), world.read("alerts.jsonl")] {
+        assert!(!text.contains("SECRET"), "{text}");
+    }
+}
+
+#[test]
+fn a_column_is_concealed_from_the_moment_that_any_config_lists_it() {
+    let world = World::shop(NEWEST);
+    let mut host = world.start_host();
+    world.configure(&config("'orders.ssn'"));
+    host.wait_for("keeping the old boundary");
+    world.db.run("INSERT INTO orders VALUES (1, 'plain')");
+    world.db.run("ALTER TABLE orders ADD ssn text; UPDATE orders SET ssn = 'SECRET'");
+    world.settle();
+    // This one is refused, and the write does not wait for that.
+    world.configure(
+        &config("'orders.ssn', 'orders.note'").replace("look_interval", "look_intreval"),
+    );
+    world.db.run("UPDATE orders SET note = 'SECRET'");
+    world.settle();
+    host.stop();
+
+    assert_eq!(world.transactions().len(), 3);
+    assert_eq!(world.last_transaction()["changes"][0]["new"]["status"], json!({"t": "plain"}));
+    assert_concealed(&world);
+}
+
+#[test]
+fn a_dropped_and_unlisted_column_is_concealed_until_the_stream_passes_the_drop() {
+    let world = World::shop(NEWEST);
+    world.db.run("INSERT INTO refunds (memo, iban) VALUES ('plain', 'SECRET')");
+    world.db.run("ALTER TABLE refunds DROP iban");
+    world.configure(&config(""));
+    world.catch_up();
+    assert_eq!(world.last_transaction()["changes"][0]["new"]["memo"], json!({"t": "plain"}));
+    assert_concealed(&world);
+
+    world.db.run("ALTER TABLE refunds ADD iban text; INSERT INTO refunds (iban) VALUES ('plain')");
+    world.catch_up();
+    assert_eq!(world.last_transaction()["changes"][0]["new"]["iban"], json!({"t": "plain"}));
+}
+
+#[test]
+fn sensitive_ledger_columns_are_concealed_in_markers_and_missing_actions() {
+    let world = World::shop(NEWEST);
+    let ledger =
+        ["org_id", "action_id", "xid8"].map(|column| format!("'deedglass.ledger.{column}'"));
+    world.configure(&config(&ledger.join(", ")));
+    let act = |id| {
+        world.agent().run(&format!(
+            "SELECT deedglass.begin_action('SECRET {id}', 'SECRET', 'bot', NULL, NULL)"
+        ))
+    };
+    act(1);
+    world.db.run("SELECT pg_replication_slot_advance('pgwitness_shop', pg_current_wal_lsn())");
+    act(2);
+    world.db.run("SELECT pg_logical_emit_message(false, 'deedglass', 'SECRET 3')");
+    world.catch_up();
+
+    assert_eq!(world.last_transaction()["class"], "bound");
+    assert_says(
+        &world.read("alerts.jsonl"),
+        &["\"missing\"", "\"forged_marker_nontx\"", "\"bot\""],
+    );
+    assert_concealed(&world);
+}
+
+#[test]
+fn removing_a_plugin_a_table_or_a_sensitive_column_raises_an_alert() {
+    let world = World::shop(NEWEST);
+    world.configure(&config(LISTED));
+    world.install("row-limit", "");
+    world.install("attribution", "");
+    world.catch_up();
+    // Following a rename weakens nothing.
+    world.db.run("ALTER TABLE refunds RENAME iban TO account");
+    world.configure(&config("'refunds.account'"));
+    world.write("plugins/row-limit.toml", "connectors = []");
+    let host = world.start_host();
+    let alerts = || json_lines(&world.read("alerts.jsonl"));
+    world.configure(&config("").replace(", 'refunds']", "]"));
+    until("the config is taken", || alerts().len() == 2);
+    for file in ["attribution.wasm", "attribution.toml"] {
+        std::fs::remove_file(world.path(&format!("plugins/{file}"))).unwrap();
+    }
+    until("the plugin is gone", || alerts().len() == 3);
+    host.stop();
+
+    assert_eq!(each(&alerts(), "code"), ["policy_weakened"; 3]);
+    assert_eq!(
+        each(&alerts(), "message"),
+        [
+            "the plugin row-limit is no longer in force",
+            "public.refunds is no longer watched; public.refunds.account is no longer sensitive",
+            "the plugin attribution is no longer in force",
+        ]
+    );
+}
