@@ -11,7 +11,7 @@ use super::{Alert, Sink, Undelivered};
 use crate::store::{Location, Store};
 
 const FIRST_DELAY: Duration = Duration::from_millis(100);
-/// Deliveries are noted in the store this often, so as not to get in the keeper's way. A crash
+/// Deliveries are noted in the store this often, so as not to get in the committer's way. A crash
 /// repeats those not yet noted.
 const NOTING_PERIOD: Duration = Duration::from_millis(250);
 const LONGEST_DELAY: Duration = Duration::from_secs(60);
@@ -97,7 +97,7 @@ impl Route {
                         );
                     }
                     self.note_deliveries();
-                    // If the store cannot even take this, the keeper is saying so.
+                    // If the store cannot even take this, the committer is saying so.
                     let _ = self.store.mark_failed(&self.name, &cause);
                     let delay = delays
                         .get_or_insert_with(|| policy.build())

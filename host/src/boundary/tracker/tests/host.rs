@@ -15,7 +15,7 @@ pub struct Host {
     pub tracker: BoundaryTracker,
     pub records: Vec<Record>,
     /// As JSON, so that what is not stored is really lost.
-    saved: (String, String),
+    pub saved: (String, String),
     /// The last write that the table was described for, and how its rows are kept.
     described: Option<(Write, TablePolicy)>,
 }

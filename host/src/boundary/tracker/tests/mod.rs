@@ -4,6 +4,8 @@ mod host;
 mod properties;
 mod world;
 
+use serde_json::json;
+
 use self::host::Host;
 use self::world::{World, scope};
 use super::Comparison;
@@ -83,6 +85,55 @@ fn a_transaction_whose_own_ddl_is_not_visible_yet_is_not_taken_at_its_word() {
     host.look(&stale);
     assert!(!host.tracker.has_looked_past());
     assert_eq!(columns(&host.tracker.describe(write.relation(), None)), "id?* note?*");
+}
+
+/// A host whose store holds the catalogs as release 1.0.0 kept them.
+fn released_host(world: &World) -> Host {
+    let mut host = Host::start(world, scope(&["ssn"]));
+    let mut stored: serde_json::Value = serde_json::from_str(&host.saved.1).unwrap();
+    let function = &stored["objects"]["begin_action"];
+    let column = |attnum, xmin| json!({"attnum": attnum, "xmin": xmin, "default_oid": null});
+    let table = |name, filenode, member, columns, sensitive| {
+        json!({"name": name, "watched": true, "root": null, "partitioned": false,
+               "filenode": filenode, "row_type_xmin": 1, "member": member, "parents": [], "key": [],
+               "columns": columns, "sensitive": sensitive})
+    };
+    let columns = json!({"id": column(1, 100), "ssn": column(2, 101)});
+    let fingerprint = json!({
+        "publication": [1, 1], "begin_action": function, "begin_action_owner": "deedglass_owner",
+        "tables": {
+            "20000": table("public.orders", 20000, [1, 1], columns, json!({"2": "ssn"})),
+            "20001": table("deedglass.ledger", 20001, [20001, 1], json!({}), json!({})),
+        },
+        "former": {},
+    });
+    let (shapes, boundary) = (stored["shapes"].take(), stored["boundary"].take());
+    host.saved.1 =
+        json!({"fingerprint": fingerprint, "shapes": shapes, "boundary": boundary}).to_string();
+    host
+}
+
+#[test]
+fn a_released_store_follows_a_rename_made_during_the_upgrade_with_no_gap() {
+    let mut world = World::new(&["id", "ssn"]);
+    let mut host = released_host(&world);
+    world.rename("ssn", "x");
+    world.write();
+    world.rename("x", "tax_id");
+    host.restart(&world, scope(&["ssn"]));
+    assert_eq!(read_all(&mut host, &world), ["id x=tax_id*"]);
+    assert_eq!(host.gaps(), []);
+}
+
+#[test]
+fn a_released_store_shows_what_was_hidden_during_the_upgrade() {
+    let mut world = World::new(&["id", "ssn"]);
+    let mut host = released_host(&world);
+    world.toggle_publication();
+    let hidden = world.write();
+    world.toggle_publication();
+    host.restart(&world, scope(&["ssn"]));
+    assert!(host.gaps()[0].covers(hidden.commit_lsn));
 }
 
 fn promoted(world: &World, fork: Position) -> System {
