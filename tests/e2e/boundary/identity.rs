@@ -8,6 +8,7 @@ on_every_version!(
     a_rule_on_any_ancestor_fires,
     a_partition_that_is_attached_only_within_a_transaction_is_a_gap,
     a_swapped_schema_is_a_gap,
+    a_table_gets_its_name_back_with_its_schema,
     redefining_a_type_is_a_gap_where_it_changes_stored_values,
     a_rewrite_names_the_column_that_was_retyped,
 );
@@ -145,6 +146,21 @@ fn a_swapped_schema_is_a_gap(version: u32) {
     ));
     world.catch_up();
     world.assert_gaps(&[("table_replaced", &["app.orders"])]);
+}
+
+fn a_table_gets_its_name_back_with_its_schema(version: u32) {
+    let world = World::shop(version);
+    world.db.run(
+        "ALTER SCHEMA public RENAME TO away; INSERT INTO away.orders VALUES (1);
+         ALTER SCHEMA away RENAME TO public",
+    );
+    let host = world.start_host();
+    world.settle();
+    world.db.run("INSERT INTO orders VALUES (2)");
+    world.settle();
+    host.stop();
+    let tables: Vec<_> = world.transactions().iter().map(|tx| tx["changes"][0].clone()).collect();
+    assert_eq!(each(&tables, "table"), ["away.orders", "public.orders"]);
 }
 
 fn redefining_a_type_is_a_gap_where_it_changes_stored_values(version: u32) {

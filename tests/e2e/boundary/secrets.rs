@@ -62,6 +62,20 @@ fn a_dropped_and_unlisted_column_is_concealed_until_the_stream_passes_the_drop()
 }
 
 #[test]
+fn a_partitions_column_is_concealed_in_rows_that_arrive_under_its_root() {
+    let schema = "CREATE TABLE top (id int PRIMARY KEY, ssn text) PARTITION BY LIST (id);
+                  CREATE TABLE leaf PARTITION OF top DEFAULT";
+    let config = "[witness]\nwatched_tables = ['top']\nsensitive_columns = ['leaf.ssn']";
+    let world = World::new(Setup { schema, config, ..SHOP });
+    world.db.run("ALTER PUBLICATION deedglass_pub SET (publish_via_partition_root = true)");
+    world.db.run("INSERT INTO leaf VALUES (1, 'SECRET')");
+    world.db.run("ALTER PUBLICATION deedglass_pub SET (publish_via_partition_root = false)");
+    world.catch_up();
+    assert_eq!(world.last_transaction()["changes"][0]["table"], "public.top");
+    assert!(!world.ok("log --json").contains("SECRET"));
+}
+
+#[test]
 fn sensitive_ledger_columns_are_concealed_in_markers_and_missing_actions() {
     let world = World::shop(NEWEST);
     let ledger =

@@ -48,6 +48,17 @@ impl Described {
         self.candidates = columns::identify(&names, table, self.doubts);
     }
 
+    /// Postgres does not describe a table again when its schema is renamed.
+    pub fn follow_schema(&mut self, known: &KnownCatalog) {
+        let Some(table) = known.tables.get(&self.relation.oid) else { return };
+        let name = &mut self.relation.name;
+        if let Some(base) = table.base_after(self.came_in.0)
+            && !table.states().any(|state| state.name == *name)
+        {
+            name.schema.clone_from(&base.name.schema);
+        }
+    }
+
     pub fn awaits_look(&self) -> bool {
         self.doubts.unseen_ddl
     }
@@ -191,6 +202,11 @@ impl Described {
 
     /// In doubt, a column is sensitive.
     fn sensitive(&self, table: &KnownTable, known: &KnownCatalog) -> Vec<bool> {
+        // Only a bent publication sends rows under a partitioned table, and they can be from any
+        // table that was ever its partition.
+        if table.states().any(|state| state.partitioned) && !known.secrets.is_empty() {
+            return vec![true; self.relation.columns.len()];
+        }
         let mut secrets = known.secrets.of_table(self.relation.oid, table);
         secrets.names.extend(known.secrets.listed_on(&self.relation.name));
         let may_inherit = possible_parents(Some(table), known)

@@ -80,6 +80,10 @@ impl Secrets {
         &mut self.0[index]
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn add_mark(&mut self, name: &ColumnName, oid: u32, attnum: u16) {
         self.entry(name).columns.insert((oid, attnum));
     }

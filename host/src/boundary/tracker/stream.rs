@@ -70,6 +70,7 @@ impl BoundaryTracker {
             let look = self.latest.as_ref().map(|(look, _)| look);
             let seen = look.is_some_and(|look| look.sees_ddl_before(commit_lsn, xid));
             described.refine(!seen, &self.known);
+            described.follow_schema(&self.known);
             policies.push((*oid, described.policy(&self.known, &self.named)));
         }
         let markers_are_sensitive = self.sensitive_ledger_columns().contains(&"action_id".into());

@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::boundary::catalog::{Catalog, CatalogTable, RowVersion, TableKind, Watched};
-use crate::evidence::Position;
 use crate::evidence::name::TableName;
+use crate::evidence::{Lsn, Position};
 
 /// A table as one look saw it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -138,6 +138,12 @@ impl KnownTable {
     /// `None` if the stream is still before the first look that found the table.
     pub fn base(&self) -> Option<&TableState> {
         self.sightings.first().filter(|_| self.has_base)?.state.as_ref()
+    }
+
+    /// The base, if it is from a look after this commit.
+    pub fn base_after(&self, commit_lsn: Lsn) -> Option<&TableState> {
+        let since = self.sightings.first()?.since?;
+        self.base().filter(|_| since.is_past(commit_lsn))
     }
 
     /// `None` if the last look did not find the table.
