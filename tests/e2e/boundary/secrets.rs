@@ -69,7 +69,9 @@ fn a_partitions_column_is_concealed_in_rows_that_arrive_under_its_root() {
     let world = World::new(Setup { schema, config, ..SHOP });
     world.db.run("ALTER PUBLICATION deedglass_pub SET (publish_via_partition_root = true)");
     world.db.run("INSERT INTO leaf VALUES (1, 'SECRET')");
-    world.db.run("ALTER PUBLICATION deedglass_pub SET (publish_via_partition_root = false)");
+    // `init` must undo this too, though Postgres allows it in only one order.
+    world.db.run("ALTER PUBLICATION deedglass_pub SET TABLE top (id), deedglass.ledger");
+    world.ok("init --apply");
     world.catch_up();
     assert_eq!(world.last_transaction()["changes"][0]["table"], "public.top");
     assert!(!world.ok("log --json").contains("SECRET"));

@@ -42,6 +42,7 @@ fn run(version: u32) {
     let mut first_failure = None;
     for seed in seeds() {
         let mut grammar = Grammar::new(seed * 100 + u64::from(version), version, seed % 10 != 9);
+        theatre.seed = seed;
         let mut stage = Stage::new(&mut theatre);
         let mut steps = grammar.opening(&stage.state());
         steps.iter().for_each(|step| stage.perform(step));

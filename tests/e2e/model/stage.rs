@@ -46,6 +46,8 @@ pub enum Entry {
 pub struct Theatre {
     world: World,
     binary: PathBuf,
+    /// Of the scenario in hand.
+    pub seed: u64,
 }
 
 impl Theatre {
@@ -58,7 +60,7 @@ impl Theatre {
         world.db = Sql::connect(&format!("{} dbname=postgres", world.admin_dsn())).unwrap();
         world.db.run("ALTER DATABASE shop RENAME TO start");
         let binary = std::env::var_os("PGWITNESS_MODEL_BINARY").unwrap_or(BINARY.into()).into();
-        Self { world, binary }
+        Self { world, binary, seed: 0 }
     }
 }
 
@@ -320,9 +322,15 @@ impl<'a> Stage<'a> {
 
     /// Does what an operator would about each refusal, until the host runs.
     fn insist(&mut self, attempt: impl Fn(&mut Self) -> Result<(), String>) {
-        let mut refusals = Vec::new();
+        let mut tries = 0;
         while let Err(refusal) = attempt(self) {
-            assert!(refusals.len() < 10, "the host cannot be brought to run: {refusals:#?}");
+            tries += 1;
+            assert!(
+                tries < 10,
+                "seed {}: the host will not run:\n{}",
+                self.theatre.seed,
+                self.logs
+            );
             self.release();
             let plugins = ["column-guard", "append-only", "mirror"];
             let refuses =
@@ -341,7 +349,6 @@ impl<'a> Stage<'a> {
             } else {
                 self.mend();
             }
-            refusals.push(refusal);
         }
     }
 

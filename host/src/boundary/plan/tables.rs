@@ -76,7 +76,25 @@ impl Planner<'_> {
             Some(format!("SHARE UPDATE EXCLUSIVE on {}: reads and writes go on", table.typed()));
     }
 
+    /// First, as Postgres keeps `publish_via_partition_root` on while a partitioned table is narrowed.
+    fn unpublish(&mut self) {
+        let watched = self.catalog.watched(self.scope);
+        for table in self.catalog.tables.values() {
+            let Some(member) = &table.member else { continue };
+            let name = table.name.typed();
+            if !watched.contains_key(&table.oid) {
+                let why = format!("{name} is no longer watched");
+                self.alter_publication(true, why, "DROP", &table.name);
+            } else if member.narrowed {
+                let possible = self.owns(table);
+                let why = format!("Remove the row filter or column list of {name}");
+                self.alter_publication(possible, why, "DROP", &table.name);
+            }
+        }
+    }
+
     pub(super) fn publish(&mut self) {
+        self.unpublish();
         let options_hold = self.set_publication_options();
         let watched = self.catalog.watched(self.scope);
         if self.catalog.table(&TableName::ledger()).is_none() {
@@ -88,29 +106,13 @@ impl Planner<'_> {
                 &TableName::ledger(),
             );
         }
-        for table in self.catalog.tables.values() {
+        for table in self.catalog.tables.values().filter(|it| watched.contains_key(&it.oid)) {
             let name = table.name.typed();
-            if !watched.contains_key(&table.oid) {
-                if table.member.is_some() {
-                    self.alter_publication(
-                        true,
-                        format!("{name} is no longer watched"),
-                        "DROP",
-                        &table.name,
-                    );
-                }
-                continue;
-            }
             // Full identity under a column list, or without the options, would make updates fail.
             let narrowed = table.member.as_ref().is_some_and(|member| member.narrowed);
             let possible = |planner: &mut Self| {
                 planner.owns(table) && options_hold && (!narrowed || planner.controls_publication())
             };
-            if narrowed {
-                let (possible, why) =
-                    (possible(self), format!("Remove the row filter or column list of {name}"));
-                self.alter_publication(possible, why, "DROP", &table.name);
-            }
             if !table.full_identity && table.kind == TableKind::Ordinary && !table.name.is(LEDGER) {
                 let (possible, sql) = (
                     possible(self),
