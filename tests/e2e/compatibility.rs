@@ -43,7 +43,13 @@ fn a_released_store_goes_on_with_its_plugin_state_and_waiting_alerts() {
             .unwrap()
             .parse::<u32>()
             .unwrap();
+        let format = || {
+            let store = rusqlite::Connection::open(world.path(".pgwitness/shop.db")).unwrap();
+            store.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0)).unwrap()
+        };
+        assert_eq!(format(), 1, "a reader leaves it to the release");
         world.halts("system_changed");
+        assert_eq!(format(), 2, "a writer keeps the release out");
         world.ok("rebaseline --yes");
         world.catch_up();
         world.db.run("INSERT INTO orders VALUES (1, NULL, 'count')");

@@ -117,7 +117,7 @@ fn a_store_is_private_and_one_from_a_newer_version_is_left_untouched() {
     host.stop();
 
     let store = world.path(".pgwitness/shop.db");
-    rusqlite::Connection::open(&store).unwrap().pragma_update(None, "user_version", 2).unwrap();
+    rusqlite::Connection::open(&store).unwrap().pragma_update(None, "user_version", 99).unwrap();
     let before = std::fs::read(&store).unwrap();
     for command in ["run", "log", "status", "prune --before now", "rebaseline --yes"] {
         assert_says(&world.fails(2, command), &["newer pgwitness"]);

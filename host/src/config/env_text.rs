@@ -9,6 +9,12 @@ use serde::Deserialize;
 #[derive(Clone, PartialEq, Eq, Deserialize)]
 pub struct EnvText(String);
 
+impl From<&str> for EnvText {
+    fn from(text: &str) -> Self {
+        Self(text.to_owned())
+    }
+}
+
 impl EnvText {
     /// `key` names the setting in errors.
     pub fn resolve(&self, key: &str) -> Result<String> {

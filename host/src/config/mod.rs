@@ -184,16 +184,8 @@ impl Config {
 
     /// Reads the key from the environment, if there is one.
     pub fn assembly(&self) -> Result<Options> {
-        let concealer = match &self.sensitive_key {
-            None => Concealer::Plain,
-            Some(key) => match key.resolve("witness.sensitive_key")? {
-                key if key.len() >= MIN_KEY_BYTES => Concealer::keyed(key.as_bytes()),
-                _ => bail!(
-                    "witness.sensitive_key is shorter than {MIN_KEY_BYTES} bytes; make one with \
-                     `openssl rand -hex 32`"
-                ),
-            },
-        };
+        let concealer =
+            self.sensitive_key.as_ref().map_or(Ok(Concealer::Plain), keyed_concealer)?;
         let message_prefixes = self.message_prefixes.clone();
         Ok(Options { max_images: self.max_images, message_prefixes, concealer })
     }
@@ -203,6 +195,17 @@ impl Config {
             .resolve("witness_dsn")
             .map_err(|error| anyhow!("{}: {error}, or load the file that `init --apply` wrote: set -a; . .pgwitness/{}.env", self.path.display(), self.id))
     }
+}
+
+fn keyed_concealer(key: &EnvText) -> Result<Concealer> {
+    let key = key.resolve("witness.sensitive_key")?;
+    if key.len() < MIN_KEY_BYTES {
+        bail!(
+            "witness.sensitive_key is shorter than {MIN_KEY_BYTES} bytes; make one with \
+             `openssl rand -hex 32`"
+        );
+    }
+    Ok(Concealer::keyed(key.as_bytes()))
 }
 
 /// The nearest name that Postgres allows a slot.

@@ -1,25 +1,22 @@
-//! The config file's `sensitive_columns`, as of this instant.
+//! The config file's `sensitive_columns` and `sensitive_key`, as of this instant.
 //!
 //! A changed config takes a moment to be noticed, and may then be refused or have to wait. A column
-//! that it lists must not be stored as text meanwhile.
+//! that it lists must not be stored meanwhile as text, or as a digest that can be guessed.
 
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use toml::de::{DeTable, DeValue};
 
+use super::env_text::EnvText;
+use crate::evidence::conceal::Concealer;
 use crate::evidence::name::ColumnName;
 use crate::files::Stamp;
 use crate::text;
 
-#[derive(Deserialize)]
-struct File {
-    witness: Witness,
-}
-
-#[derive(Deserialize)]
-struct Witness {
-    #[serde(default)]
-    sensitive_columns: Vec<String>,
+pub struct Listed {
+    pub columns: Vec<ColumnName>,
+    /// `None` if the file names no key.
+    pub keyed: Option<Concealer>,
 }
 
 pub struct SensitiveList {
@@ -32,15 +29,65 @@ impl SensitiveList {
         Self { path: path.to_owned(), read_at: None }
     }
 
-    /// The names that parse, if the file has changed and is TOML. Cheap enough for every read of
-    /// the stream.
-    pub fn poll(&mut self) -> Option<Vec<ColumnName>> {
+    /// `None` unless the file has changed. Cheap enough for every read of the stream.
+    pub fn poll(&mut self) -> Option<Listed> {
         let stamp = Stamp::of(&self.path);
         if stamp == self.read_at {
             return None;
         }
         self.read_at = stamp;
-        let file: File = toml::from_str(&text::read_file(&self.path).ok()?).ok()?;
-        Some(file.witness.sensitive_columns.iter().filter_map(|name| name.parse().ok()).collect())
+        Some(read(&text::read_file(&self.path).ok()?))
+    }
+}
+
+fn read(text: &str) -> Listed {
+    let names = setting(text, "sensitive_columns");
+    let names = names.iter().filter_map(DeValue::as_array).flatten();
+    let key = setting(text, "sensitive_key");
+    Listed {
+        columns: names.filter_map(|name| name.get_ref().as_str()?.parse().ok()).collect(),
+        keyed: key.and_then(|key| keyed(key.as_str().unwrap_or_default())),
+    }
+}
+
+fn setting<'a>(text: &'a str, key: &str) -> Option<DeValue<'a>> {
+    if let Ok(file) = DeTable::parse(text) {
+        return Some(file.get_ref().get("witness")?.get_ref().get(key)?.get_ref().clone());
+    }
+    // A mistake can swallow the lines after it, so start at the setting itself.
+    let is_comment =
+        |start: usize| text[..start].rsplit('\n').next().is_some_and(|it| it.contains('#'));
+    let (start, _) = text.match_indices(key).find(|(start, _)| !is_comment(*start))?;
+    let (rest, _errors) = DeTable::parse_recoverable(&text[start..]);
+    Some(rest.get_ref().get(key)?.get_ref().clone())
+}
+
+/// A key that cannot be had, as when its variable needs a restart, is stood in for by a random one.
+fn keyed(setting: &str) -> Option<Concealer> {
+    super::keyed_concealer(&EnvText::from(setting)).ok().or_else(|| {
+        let mut key = [0; 32];
+        getrandom::fill(&mut key).ok().map(|()| Concealer::keyed(&key))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mistake_elsewhere_in_the_file_hides_no_name() {
+        for mistake in [
+            "look_interval = 1s",
+            "slot = 'open",
+            "max_images",
+            "unknown = 1",
+            "[x # sensitive_columns = []",
+        ] {
+            for (before, after) in [(mistake, ""), ("", mistake)] {
+                let file =
+                    format!("[witness]\n{before}\nsensitive_columns = ['t.ssn', '']\n{after}");
+                assert_eq!(read(&file).columns, ["t.ssn".parse().unwrap()], "{file}");
+            }
+        }
     }
 }

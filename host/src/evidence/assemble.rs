@@ -119,6 +119,13 @@ impl Assembler {
         self.options = options;
     }
 
+    /// Call between transactions. A key that is in use stays.
+    pub fn use_key(&mut self, keyed: &Concealer) {
+        if matches!(self.options.concealer, Concealer::Plain) {
+            self.options.concealer = keyed.clone();
+        }
+    }
+
     pub fn begin(
         &mut self,
         commit_lsn: Lsn,

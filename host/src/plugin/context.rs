@@ -40,7 +40,7 @@ impl Reported {
 }
 
 /// What the call in hand is about.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub enum Subject {
     /// Starting, describing or configuring, which happen more often live than in a replay, and so
     /// must leave no trace.
@@ -153,7 +153,9 @@ impl Context {
         self.naming.resolve_column(table, &typed, self.occasion(), &self.boundary)
     }
 
-    pub fn end_call(&mut self) {
+    /// Returns whether the call should be made again, on an instance that has named nothing yet.
+    pub fn end_call(&mut self) -> bool {
+        let mut needs_fresh_instance = false;
         let (subject, view) = (std::mem::take(&mut self.subject), self.view.take());
         let has_listed_tables = std::mem::take(&mut self.has_listed_tables);
         if let (Subject::Transaction(tx), Some(view), true) = (subject, view, has_listed_tables) {
@@ -165,11 +167,14 @@ impl Context {
                          load the plugin once for each",
                         table.name
                     );
+                    needs_fresh_instance |=
+                        [root, other].iter().any(|name| self.naming.is_from_earlier_call(name));
                     self.note_unseen(TABLE_AMBIGUOUS, what);
                 }
             }
         }
         self.naming.end_call();
+        needs_fresh_instance
     }
 
     /// `matters` picks, by position, the columns that the plugin was told something of.

@@ -213,13 +213,14 @@ impl Plugin {
         time: Time,
         seed: u64,
         changes: usize,
-        hook: impl FnOnce(&v1::Plugin, &mut Store<Context>) -> wasmtime::Result<Result<(), String>>,
+        hook: impl Fn(&v1::Plugin, &mut Store<Context>) -> wasmtime::Result<Result<(), String>>,
     ) -> (Vec<Reported>, bool) {
         let started = Instant::now();
-        let ready = if self.instance.is_none() { self.configure() } else { Ok(()) };
+        let is_fresh = self.instance.is_none();
+        let ready = if is_fresh { self.configure() } else { Ok(()) };
         let outcome = ready.and_then(|()| {
             let instance = self.instance.as_ref().expect("it was just configured");
-            self.store.data_mut().subject = subject;
+            self.store.data_mut().subject = subject.clone();
             self.store.data().surroundings.stand_at(time, seed);
             let (result, fuel) =
                 limited(&mut self.store, &self.spec.name, changes, |store| hook(instance, store));
@@ -229,7 +230,12 @@ impl Plugin {
             })
         });
         let context = self.store.data_mut();
-        context.end_call();
+        if context.end_call() && !is_fresh {
+            context.state.drop_writes();
+            self.discard_instance();
+            self.stats.time += started.elapsed();
+            return self.call(subject, time, seed, changes, hook);
+        }
         self.stats.peak_memory = self.stats.peak_memory.max(context.memory.used);
         // What it reported before failing stands: a violation is one whatever came after.
         let mut reported = std::mem::take(&mut context.reported);

@@ -36,6 +36,16 @@ impl Error {
         self.code().is_some_and(|code| CLASSES.iter().any(|class| code.starts_with(class)))
     }
 
+    /// A data exception, as from a row filter, can quote the value that caused it.
+    pub fn without_values(self) -> Self {
+        match self {
+            Self::Server { code, .. } if code.starts_with("22") => {
+                Self::Server { code, message: "a value caused an error".into() }
+            }
+            other => other,
+        }
+    }
+
     /// Says where it happened and, for a first connection, what to try.
     pub(super) fn connecting_to(self, place: &str) -> Self {
         let said =

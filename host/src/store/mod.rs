@@ -30,7 +30,9 @@ use crate::boundary::tracker::{Cursor, KnownCatalog};
 use crate::plugin::State;
 
 /// Each entry takes a store from the version that is its index to the next.
-const MIGRATIONS: [&str; 1] = [include_str!("schema_1.sql")];
+/// Version 2 has the same tables. It keeps out a host that would not understand the saved catalog,
+/// and so would miss what happened since. Readers take version 1 as it is.
+const MIGRATIONS: [&str; 2] = [include_str!("schema_1.sql"), ""];
 /// "pgwt", in the file's header.
 const APPLICATION_ID: i32 = 0x7067_7774;
 
@@ -133,19 +135,22 @@ impl Store {
         db.busy_handler(Some(wait_for_other_writer))?;
         // A store that is refused must not even have its log folded in.
         db.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        if version(&db)? < MIGRATIONS.len() {
+        if version(&db)? == 0 {
             db.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")?;
-            let tx = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            MIGRATIONS[version(&tx)?..]
-                .iter()
-                .try_for_each(|migration| tx.execute_batch(migration))?;
-            tx.pragma_update(None, "application_id", APPLICATION_ID)?;
-            tx.pragma_update(None, "user_version", MIGRATIONS.len())?;
-            tx.commit()?;
+            migrate(&mut db)?;
         }
         db.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
         db.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 8388608")?;
         Ok(Self { db, location: location.clone(), tail: block::Tail::new()? })
+    }
+
+    /// For the process that holds the [`Lock`], before it writes.
+    pub fn migrate(&mut self) -> Result<()> {
+        if version(&self.db)? == MIGRATIONS.len() {
+            return Ok(());
+        }
+        let path = self.location.path.display();
+        migrate(&mut self.db).with_context(|| format!("cannot upgrade the store {path}"))
     }
 
     /// The value last saved under one of the [`key`]s.
@@ -192,6 +197,14 @@ impl Store {
 fn wait_for_other_writer(attempts: i32) -> bool {
     std::thread::sleep(Duration::from_micros(if attempts < 500 { 50 } else { 5000 }));
     attempts < 6500
+}
+
+fn migrate(db: &mut Connection) -> Result<()> {
+    let tx = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    MIGRATIONS[version(&tx)?..].iter().try_for_each(|migration| tx.execute_batch(migration))?;
+    tx.pragma_update(None, "application_id", APPLICATION_ID)?;
+    tx.pragma_update(None, "user_version", MIGRATIONS.len())?;
+    Ok(tx.commit()?)
 }
 
 fn version(db: &Connection) -> Result<usize> {

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::batch::{Batch, Step};
 use super::vitals::{Condition, PluginCondition, SharedVitals};
 use crate::alerts::Sinks;
-use crate::boundary::tracker::{Cursor, Item};
+use crate::boundary::tracker::{Cursor, Item, KnownCatalog};
 use crate::config::Config;
 use crate::evidence::boundary::Boundary;
 use crate::evidence::record::{Event, PluginInForce, Plugins, Record};
@@ -51,11 +51,19 @@ pub struct Committer {
     waiting: Vec<oneshot::Sender<()>>,
     /// The state that the pending records lead to.
     cursor: Cursor,
+    catalog: Box<KnownCatalog>,
+    is_catalog_saved: bool,
     stopped_at: Option<Instant>,
 }
 
 impl Committer {
-    pub fn new(wiring: Wiring, store: Store, config: Arc<Config>, sinks: Sinks) -> Result<Self> {
+    pub fn new(
+        wiring: Wiring,
+        mut store: Store,
+        config: Arc<Config>,
+        sinks: Sinks,
+    ) -> Result<Self> {
+        store.migrate()?;
         Ok(Self {
             wiring,
             config,
@@ -68,6 +76,9 @@ impl Committer {
             pending_since: None,
             waiting: Vec::new(),
             cursor: store.cursor()?,
+            // The tracker's first state has the catalog.
+            catalog: Box::default(),
+            is_catalog_saved: true,
             stopped_at: None,
             store,
         })
@@ -150,9 +161,14 @@ impl Committer {
             Item::State { cursor, catalog } => {
                 self.cursor = *cursor;
                 self.pending.set(key::CURSOR, &self.cursor);
-                if let Some(catalog) = &catalog {
-                    self.pending.set(key::CATALOG, catalog);
+                if let Some(catalog) = catalog {
+                    self.catalog = catalog;
+                    self.is_catalog_saved = false;
                 }
+            }
+            Item::Reshaped(shapes) => {
+                self.catalog.reshape(shapes);
+                self.is_catalog_saved = false;
             }
         }
         Ok(())
@@ -276,6 +292,10 @@ impl Committer {
 
     fn commit(&mut self) -> Result<()> {
         self.note_condition();
+        if !self.is_catalog_saved {
+            self.pending.set(key::CATALOG, &self.catalog);
+            self.is_catalog_saved = true;
+        }
         if !self.pending.is_empty() {
             self.write()?;
         }

@@ -62,12 +62,11 @@ pub async fn rebaseline(
         let (batches, queue) = flume::bounded(1);
         batches.send(batch).map_err(|_| super::panicked())?;
         drop(batches);
-        let (vitals, stop) = Default::default();
         let wiring = Wiring {
             stored: watch::Sender::default(),
             plugins: plugins.listings.clone(),
-            vitals,
-            stop,
+            vitals: Default::default(),
+            stop: Default::default(),
             patient: false,
         };
         let committer = Committer::new(

@@ -65,6 +65,7 @@ fn write(
                 transactions += 1;
                 file.write(&Record::Transaction(tx))?;
             }
+            Step::Item(Item::Reshaped(_)) => {}
             Step::Item(Item::Record(record)) => file.write(&record)?,
             Step::Item(Item::Actions(mut actions)) => {
                 actions.retain(|(xid, _)| !accounted.contains(xid));

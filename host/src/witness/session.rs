@@ -17,6 +17,7 @@ use super::vitals::SharedVitals;
 use crate::boundary::tracker::BoundaryTracker;
 use crate::config::{Config, SensitiveList};
 use crate::evidence::Position;
+use crate::evidence::conceal::Concealer;
 use crate::postgres::replication::SlotLife;
 use crate::store::Location;
 
@@ -51,6 +52,8 @@ pub struct Session {
     pub interest: Interest,
     pub tracker: BoundaryTracker,
     sensitive_list: SensitiveList,
+    /// Under the key that the config's file names, whether or not that config is in force.
+    pub key_on_file: Option<Concealer>,
     /// Whether the first batch has been sent.
     has_started: bool,
     /// What `Until::Now` came to.
@@ -75,6 +78,7 @@ impl Session {
                 waiting: None,
                 followed: tracker.followed_tables().into(),
             },
+            key_on_file: None,
             tracker,
             has_started: false,
             now: None,
@@ -91,8 +95,9 @@ impl Session {
     /// Call after reading from the stream and before decoding: a commit that follows an edit of the
     /// config is then never decoded without it.
     pub fn reread_sensitive_columns(&mut self) {
-        if let Some(names) = self.sensitive_list.poll() {
-            self.tracker.list_sensitive(names);
+        if let Some(listed) = self.sensitive_list.poll() {
+            self.tracker.list_sensitive(listed.columns);
+            self.key_on_file = listed.keyed;
         }
     }
 

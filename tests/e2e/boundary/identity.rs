@@ -7,6 +7,7 @@ on_every_version!(
     a_column_that_cannot_be_told_is_a_gap_finding,
     a_rule_on_any_ancestor_fires,
     a_partition_that_is_attached_only_within_a_transaction_is_a_gap,
+    so_is_a_whole_branch_whose_leaf_is_written,
     a_swapped_schema_is_a_gap,
     a_table_gets_its_name_back_with_its_schema,
     redefining_a_type_is_a_gap_where_it_changes_stored_values,
@@ -134,6 +135,49 @@ fn a_partition_that_is_attached_only_within_a_transaction_is_a_gap(version: u32)
     world.catch_up();
     assert_eq!(world.last_transaction()["verdict"], "unverifiable");
     assert_eq!(each(&world.gaps(), "code"), ["partitions_changed"; 2]);
+}
+
+/// Attaching a branch leaves no mark on the leaf that the stream names.
+fn so_is_a_whole_branch_whose_leaf_is_written(version: u32) {
+    let partition = [
+        "ALTER TABLE top ATTACH PARTITION middle DEFAULT",
+        "ALTER TABLE top DETACH PARTITION middle",
+    ];
+    let child = ["ALTER TABLE father INHERIT mother", "ALTER TABLE father NO INHERIT mother"];
+    for (watched, root, [attach, detach]) in [
+        ("'top'", "top", partition),
+        ("'top', 'middle'", "top", partition),
+        ("'mother'", "mother", child),
+        ("'mother', 'father'", "mother", child),
+    ] {
+        let schema = format!("{FAMILIES}; ALTER TABLE kid NO INHERIT mother; {}", child[0]).leak();
+        let config = format!("[witness]\nwatched_tables = [{watched}]").leak();
+        let world = World::new(Setup { version, schema, config, ..SHOP });
+        world.install("append-only", &format!("tables = ['{root}']"));
+        world.db.run(detach);
+        world.catch_up();
+        let gaps = world.gaps().len();
+
+        world.db.run(&format!("{attach}; DELETE FROM {root}; {detach}"));
+        world.catch_up();
+        assert_eq!(world.last_transaction()["verdict"], "unverifiable", "{watched}");
+        assert_eq!(each(&world.gaps()[gaps..], "code"), ["partitions_changed"], "{watched}");
+    }
+}
+
+#[test]
+fn a_plugin_may_name_another_ancestor_in_each_transaction() {
+    let world = families(NEWEST);
+    world.install("footprint", "");
+    for table in ["top", "middle", "top", "top"] {
+        let footprint = json!({"v": 1, "changes": [{"table": table, "operation": "update"}]});
+        world.db.run(&format!(
+            "SELECT pg_logical_emit_message(true, 'pgwitness.footprint', '{footprint}');
+             UPDATE {table} SET id = 1"
+        ));
+    }
+    world.catch_up();
+    assert_eq!(each(&world.transactions(), "verdict"), ["clean"; 4]);
 }
 
 fn a_swapped_schema_is_a_gap(version: u32) {

@@ -47,6 +47,25 @@ fn a_column_is_concealed_from_the_moment_that_any_config_lists_it() {
 }
 
 #[test]
+fn a_key_counts_from_the_same_moment_as_the_column_listed_with_it() {
+    let key = "a key of well over thirty-two characters";
+    for setting in [key, "${NOT_SET_UNTIL_A_RESTART}"] {
+        let world = World::shop(NEWEST);
+        let host = world.start_host();
+        let keyed = format!("sensitive_key = '{setting}'\nlook_interval");
+        world.configure(&config("'orders.ssn'").replace("look_interval", &keyed));
+        world
+            .db
+            .run("ALTER TABLE orders ADD ssn text; INSERT INTO orders (id, ssn) VALUES (1, 'a')");
+        world.settle();
+        host.stop();
+        world.configure(&config(""));
+        let digest = world.last_transaction()["changes"][0]["new"]["ssn"]["d"].to_string();
+        assert!(digest.starts_with("\"hmac-sha256:"), "{digest}");
+    }
+}
+
+#[test]
 fn a_dropped_and_unlisted_column_is_concealed_until_the_stream_passes_the_drop() {
     let world = World::shop(NEWEST);
     world.db.run("INSERT INTO refunds (memo, iban) VALUES ('plain', 'SECRET')");

@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use super::columns::{self, Candidates, Doubts, UNSEEN};
 use super::gaps::Suspicion;
 use super::known::{KnownCatalog, Named};
+use super::passing::{self, Span};
 use super::table::{KnownTable, TableState};
 use crate::boundary::gap_code as code;
 use crate::evidence::Lsn;
@@ -68,18 +69,16 @@ impl Described {
         let name = &self.relation.name;
         let table = known.tables.get(&self.relation.oid);
         let mut found = Vec::new();
-        let parents = possible_parents(table, known);
-        if !parents.is_empty() {
-            let highest = parents.iter().map(|(_, it)| it.under.first().unwrap_or(&it.name));
-            let tables: HashSet<_> = highest.map(ToString::to_string).collect();
-            let why = if table.is_some() { "it was also altered" } else { "no look saw it" };
-            found.push(Suspicion {
+        if is_stranger(table) {
+            let parents = known.latest_tables().filter(|(_, it)| passing::is_watched_parent(it));
+            let tables: HashSet<_> = parents.map(|(_, it)| it.highest().to_string()).collect();
+            found.extend((!tables.is_empty()).then(|| Suspicion {
                 code: code::PARTITIONS_CHANGED,
                 tables: tables.into_iter().collect(),
                 detail: format!(
-                    "{name} was written, but {why}: it may have been a partition or child"
+                    "{name} was written, but a look missed it: it may have been a partition or child"
                 ),
-            });
+            }));
         }
         let Some((table, state)) = table.and_then(|it| Some((it, named.watched_state(it)?))) else {
             return found;
@@ -209,9 +208,7 @@ impl Described {
         }
         let mut secrets = known.secrets.of_table(self.relation.oid, table);
         secrets.names.extend(known.secrets.listed_on(&self.relation.name));
-        let may_inherit = possible_parents(Some(table), known)
-            .iter()
-            .any(|(oid, _)| !known.secrets.of_table(*oid, &known.tables[oid]).names.is_empty());
+        let may_inherit = may_inherit_secrets(self.relation.oid, table, known);
         let untouched: HashSet<_> = table.untouched_columns().map(|it| it.attnum).collect();
         let is_new = |attnum| table.base().is_none_or(|base| attnum > base.last_attnum);
         let may_be_secret = |name: &str, attnum: u16| match table.last_seen_column(attnum) {
@@ -234,40 +231,28 @@ impl Described {
     }
 }
 
-/// The watched tables that this one may have been attached to, and detached from, between looks.
-///
-/// Attaching rewrites the catalog row of each column that the two share, which is all of the
-/// parent's. So a column of the same name that is untouched in both rules the parent out.
-fn possible_parents<'a>(
-    table: Option<&KnownTable>,
-    known: &'a KnownCatalog,
-) -> Vec<(u32, &'a TableState)> {
-    let parents =
-        known.latest_tables().filter(|(_, it)| it.watched && (it.partitioned || it.has_children));
-    let Some(table) = table else { return parents.collect() };
-    let Some((base, last)) = table.base().zip(table.states().next_back()) else {
+/// Whether a table was written that the looks cannot account for: it came or went between two of them.
+fn is_stranger(table: Option<&KnownTable>) -> bool {
+    let Some(table) = table else { return true };
+    match table.base() {
         // The look that first finds a published or watched table raises a gap of its own.
-        let is_accounted_for = table.states().any(|it| it.member.is_some() || it.watched);
-        return if is_accounted_for { Vec::new() } else { parents.collect() };
-    };
-    let untouched: HashSet<_> = table.untouched_columns().map(|column| &column.name).collect();
-    let moved_in_sight = table.states().any(|state| state.parents != base.parents)
-        || base.watched && table.latest().is_none();
-    if untouched.len() == last.columns.len() || moved_in_sight {
-        return Vec::new();
+        None => !table.states().any(|it| it.member.is_some() || it.watched),
+        // So does the look that misses a watched one.
+        Some(base) => !base.watched && table.latest().is_none(),
     }
-    let is_possible = |(oid, parent): &(u32, &TableState)| {
-        let is_kin = parent.name == last.name
-            || last.lineage.iter().any(|(above, _)| above == oid)
-            || parent.lineage.iter().any(|(_, above)| *above == last.name);
-        // A table is a partition of one table at most, and takes on no other parent meanwhile.
-        let is_free = !parent.partitioned || last.parents.is_empty();
-        let mut shared = known.tables[oid].untouched_columns();
-        !is_kin
-            && is_free
-            && shared.all(|column| !untouched.contains(&column.name))
-            && known.tables[oid].untouched_columns().count()
-                <= last.last_attnum as usize - untouched.len()
+}
+
+/// Whether it may have been, in passing, under a table that has sensitive columns.
+fn may_inherit_secrets(oid: u32, table: &KnownTable, known: &KnownCatalog) -> bool {
+    let span = Span::ahead_of_stream(oid, table);
+    let Some(span) = span.filter(|it| it.touched() > 0 && !it.moved_in_sight()) else {
+        return false;
     };
-    parents.filter(is_possible).collect()
+    let parent_state = |oid| known.tables.get(&oid)?.latest();
+    let is_partition =
+        span.now.parents.iter().filter_map(|it| parent_state(it.0)).any(|it| it.partitioned);
+    passing::watched_parents(&known.tables).any(|(oid, parent)| {
+        span.may_have_been_under(&parent, is_partition)
+            && !known.secrets.of_table(oid, &known.tables[&oid]).names.is_empty()
+    })
 }

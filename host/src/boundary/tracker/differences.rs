@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::gaps::Suspicion;
 use super::known::{KnownCatalog, Named, Objects, Seen};
+use super::passing::{self, Span};
 use super::table::{KnownTable, TableState};
 use crate::boundary::catalog::CatalogType;
 use crate::boundary::gap_code as code;
@@ -51,6 +52,7 @@ pub fn between(old: &KnownCatalog, new: &Seen, named: &Named, all: &[String]) ->
             found.in_lineage(before, now);
         }
     }
+    found.in_passing(old, new);
     found.into_suspicions()
 }
 
@@ -73,8 +75,11 @@ fn rewrite(known: &KnownTable, new: &TableState) -> Option<String> {
             continue;
         }
         // Any rewrite touches a column that was added with a default.
-        let explained = before.has_missing && column.type_name == before.type_name;
-        if explained { &mut perhaps } else { &mut altered }.push(&column.name);
+        if before.has_missing && column.type_name == before.type_name {
+            perhaps.push(&column.name);
+        } else {
+            altered.push(&column.name);
+        }
     }
     match (&altered[..], &perhaps[..]) {
         ([], []) => None,
@@ -98,7 +103,13 @@ fn redefinition(old: &CatalogType, new: &CatalogType) -> Option<&'static str> {
 }
 
 #[derive(Default)]
-struct Found(BTreeMap<&'static str, (BTreeSet<String>, Vec<String>)>);
+struct Found(BTreeMap<&'static str, OfOneCode>);
+
+#[derive(Default)]
+struct OfOneCode {
+    tables: BTreeSet<String>,
+    happenings: Vec<String>,
+}
 
 impl Found {
     fn in_objects(&mut self, old: &Objects, new: &Objects, all: &[String]) {
@@ -172,10 +183,31 @@ impl Found {
         self.about(code::PARTITIONS_CHANGED, before, what);
     }
 
+    fn in_passing(&mut self, old: &KnownCatalog, new: &Seen) {
+        let span =
+            |oid: &u32| Some(Span::new(*oid, old.tables.get(oid)?.latest()?, &new.tables[oid]));
+        let parents = new.tables.iter().filter(|(_, table)| passing::is_watched_parent(table));
+        let parents: Vec<_> = parents.filter_map(|(oid, _)| span(oid)).collect();
+        if parents.is_empty() {
+            return;
+        }
+        let altered = new.tables.keys().filter_map(span).filter(|span| span.touched() > 0);
+        for table in altered.filter(|span| !span.moved_in_sight()) {
+            let mut above = table.now.parents.iter().filter_map(|it| new.tables.get(&it.0));
+            let is_partition = above.any(|parent| parent.partitioned);
+            let possible = parents.iter().filter(|it| table.may_have_been_under(it, is_partition));
+            let names: Vec<_> = possible.map(|it| it.now.highest().to_string()).collect();
+            if !names.is_empty() {
+                let what = "was altered as if it had been a partition or child for a while";
+                self.add(code::PARTITIONS_CHANGED, names, format!("{} {what}", table.now.name));
+            }
+        }
+    }
+
     fn add(&mut self, code: &'static str, tables: impl IntoIterator<Item = String>, what: String) {
-        let (all_tables, happenings) = self.0.entry(code).or_default();
-        all_tables.extend(tables);
-        happenings.push(what);
+        let found = self.0.entry(code).or_default();
+        found.tables.extend(tables);
+        found.happenings.push(what);
     }
 
     fn about(&mut self, code: &'static str, table: &TableState, what: &str) {
@@ -183,7 +215,7 @@ impl Found {
     }
 
     fn into_suspicions(self) -> Vec<Suspicion> {
-        let suspicion = |(code, (tables, happenings)): (_, (BTreeSet<_>, Vec<_>))| Suspicion {
+        let suspicion = |(code, OfOneCode { tables, happenings })| Suspicion {
             code,
             tables: tables.into_iter().collect(),
             detail: text::first_few(&happenings, "; "),

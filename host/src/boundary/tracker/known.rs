@@ -14,6 +14,9 @@ use crate::evidence::assemble::Relation;
 use crate::evidence::boundary::Boundary;
 use crate::evidence::name::TableName;
 
+/// For each table, a hash of its last Relation message.
+pub type Shapes = BTreeMap<String, u64>;
+
 /// Large, and saved when it changes.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
@@ -22,8 +25,7 @@ pub struct KnownCatalog {
     pub(super) objects: Option<Objects>,
     pub(super) tables: BTreeMap<u32, KnownTable>,
     pub(super) secrets: Secrets,
-    /// For each table, the shape of its last Relation message.
-    pub(super) shapes: BTreeMap<String, u64>,
+    pub(super) shapes: Shapes,
     /// As last recorded.
     pub(super) boundary: Option<Boundary>,
     /// What release 1.0.0 stored in place of the first three.
@@ -90,6 +92,10 @@ impl Named {
 impl KnownCatalog {
     pub fn into_boundary(self) -> Option<Boundary> {
         self.boundary
+    }
+
+    pub fn reshape(&mut self, shapes: Shapes) {
+        self.shapes.extend(shapes);
     }
 
     pub(super) fn latest_tables(&self) -> impl Iterator<Item = (u32, &TableState)> {

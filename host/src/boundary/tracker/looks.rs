@@ -1,15 +1,13 @@
-//! The transitions that a look at the catalogs, or a changed config, brings.
+//! The transitions that a look at the catalogs brings.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::gaps::Suspicion;
-use super::known::{Named, Seen};
-use super::{BoundaryTracker, Item, LedgerMark, differences, listing};
+use super::known::Seen;
+use super::{BoundaryTracker, differences, listing};
 use crate::boundary::catalog::{Catalog, Look};
-use crate::boundary::{Scope, defect, gap_code as code, halts, ledger};
-use crate::evidence::attribution::Action;
-use crate::evidence::conceal::Concealer;
-use crate::evidence::name::{ColumnName, TableName};
+use crate::boundary::{defect, gap_code as code, halts, ledger};
 use crate::evidence::record::{Checkpoint, Event, Halt, Record};
 use crate::evidence::{Lsn, Position};
 use crate::text;
@@ -69,8 +67,7 @@ impl BoundaryTracker {
         let seen = Seen::of(catalog, &self.scope);
         let suspicions = differences::between(&self.known, &seen, &self.named, &self.every_table());
         let published = self.known.latest_tables().filter(|(_, table)| table.member.is_some());
-        let published: std::collections::HashSet<_> =
-            published.map(|(_, table)| table.name.to_string()).collect();
+        let published: HashSet<_> = published.map(|(_, table)| table.name.to_string()).collect();
         let start = |suspicion: &Suspicion| {
             let adds = suspicion.code == code::PUBLICATION_CHANGED
                 && !suspicion.tables.iter().all(|table| published.contains(table));
@@ -144,96 +141,5 @@ impl BoundaryTracker {
         cursor.first_commit_unchecked = (cursor.last_commit > complete_through)
             .then(|| Position::after(complete_through).first_ahead());
         self.record(Record::Checkpoint(Checkpoint { at: (self.clock)(), complete_through }));
-    }
-
-    /// Conceals what the config's file lists from the next transaction on, even if that config is
-    /// never put in force.
-    pub fn list_sensitive(&mut self, names: Vec<ColumnName>) {
-        self.known.secrets.list(&names);
-        self.known.secrets.mark(&self.known.tables);
-        self.listed_on_file = names;
-        self.next_change = self.known.next_change();
-        self.due.catalog = true;
-        self.due.policies = true;
-    }
-
-    /// What is no longer listed stays concealed in all that committed before this look.
-    pub(super) fn lift_unlisted(&mut self, look: &Look) {
-        let listed = self.scope.sensitive.iter().chain(&self.listed_on_file).collect();
-        self.known.secrets.lift_all_but(&listed, look.wal_after);
-        self.catalog_changed();
-    }
-
-    pub fn unknown_sensitive_column(&self, catalog: &Catalog, scope: &Scope) -> Option<String> {
-        defect::unknown_sensitive_column(catalog, scope, |name| self.known.secrets.has_found(name))
-    }
-
-    /// Puts a changed config's scope in force, or says why it must wait. The look must be of its
-    /// tables, and begun after it was read.
-    pub fn adopt(&mut self, scope: &Scope, look: &Look) -> Result<Result<(), String>, Halt> {
-        let mut defects = defect::find(&look.catalog, scope);
-        defects.retain(|it| it.tables.first().is_some_and(|table| !self.scope.watches(table)));
-        if let Some(first) = defects.first() {
-            return Ok(Err(format!("{}. {}", text::first_few(&defects, "; "), first.fix())));
-        }
-        if let Some(problem) = self.unknown_sensitive_column(&look.catalog, scope) {
-            return Ok(Err(problem));
-        }
-        self.scope = scope.clone();
-        self.named = Named::of(scope);
-        self.known.secrets.list(&scope.sensitive);
-        self.lift_unlisted(look);
-        // The same catalogs read differently under another scope.
-        self.latest = None;
-        self.observe(look).map(Ok)
-    }
-
-    /// From where the ledger must be read and compared with the evidence, if there is doubt.
-    pub fn ledger_to_compare(&self) -> Option<&LedgerMark> {
-        let in_doubt = self.cursor.ledger_in_doubt || self.cursor.gaps.all().next().is_some();
-        self.cursor.ledger_mark.as_ref().filter(|_| in_doubt)
-    }
-
-    /// Takes ledger rows, by xid, whose transactions the stream should have brought by now.
-    pub fn expect_actions(&mut self, rows: Vec<(u64, Action)>, concealer: &Concealer) {
-        let sensitive = self.sensitive_ledger_columns();
-        let mut events = Vec::new();
-        for (xid, mut action) in rows {
-            for (_, value) in action.iter_mut().filter(|(column, _)| sensitive.contains(column)) {
-                *value = value.as_ref().map(|text| concealer.digest(text.as_bytes()));
-            }
-            let id = action.get("action_id").cloned().flatten().unwrap_or_default();
-            let detail =
-                format!("action {id} is in the ledger, but none of its transaction was seen");
-            let mut event = Event::new((self.clock)(), Event::MISSING, detail);
-            event.action = Some(action);
-            events.push((xid, Record::Event(Box::new(event))));
-        }
-        self.hand_on_state();
-        self.items.push(Item::Actions(events));
-        self.due.state = true;
-    }
-
-    pub(super) fn sensitive_ledger_columns(&self) -> Vec<String> {
-        let ledger = TableName::ledger();
-        let mut columns = Vec::new();
-        for (oid, state) in self.known.latest_tables().filter(|(_, state)| state.name == ledger) {
-            let secrets = self.known.secrets.of_table(oid, &self.known.tables[&oid]);
-            let marked = secrets.attnums.iter().filter_map(|attnum| state.column(*attnum));
-            columns.extend(marked.map(|column| column.name.clone()));
-        }
-        columns
-    }
-
-    /// Every action that this look saw has arrived, or has been passed to [`Self::expect_actions`].
-    pub fn ledger_compared(&mut self, look: &Look) {
-        let mark = LedgerMark { snapshot: Some(look.snapshot.clone()), at: look.at };
-        if self.cursor.ledger_mark.as_ref().is_none_or(|last| last.snapshot != mark.snapshot) {
-            self.cursor.ledger_mark = Some(mark);
-            self.items.push(Item::ForgetActionsBelow(look.oldest_running_xid));
-            self.due.state = true;
-        }
-        self.cursor.ledger_in_doubt = false;
-        self.cursor.gaps.forget_closed_through(look.wal_after.first_ahead());
     }
 }

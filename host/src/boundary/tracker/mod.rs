@@ -1,20 +1,23 @@
 //! Follows the boundary over time: takes looks at the catalogs and the stream's messages, and gives
 //! the items to store. `docs/soundness.md` has the argument for why its checkpoints are true.
 //!
-//! All its state is private, and changes only through the transitions in [`connection`], [`looks`]
-//! and [`stream`]. The other modules here are parts of that state, or functions of it.
+//! All its state is private, and changes only through the transitions in [`connection`], [`looks`],
+//! [`stream`], [`config`] and [`ledger`]. The other modules here are parts of that state, or functions of it.
 //!
 //! It does *not* see what leaves no trace in either source; `docs/boundary.md` lists that.
 
 mod columns;
+mod config;
 mod connection;
 mod cursor;
 mod described;
 mod differences;
 mod gaps;
 mod known;
+mod ledger;
 mod listing;
 mod looks;
+mod passing;
 mod released;
 mod secrets;
 mod stream;
@@ -27,7 +30,7 @@ use std::sync::Arc;
 
 pub use connection::Comparison;
 pub use cursor::{Cursor, LedgerMark};
-pub use known::KnownCatalog;
+pub use known::{KnownCatalog, Shapes};
 pub use stream::Inquiry;
 
 use self::described::Described;
@@ -51,6 +54,9 @@ pub enum Item {
         tx: Arc<Transaction>,
         action: Option<u64>,
     },
+    /// A change to the last catalog handed on, for [`KnownCatalog::reshape`]. After a migration
+    /// each of thousands of partitions has one, too many to copy the catalog for.
+    Reshaped(Shapes),
     Record(Record),
     /// Ledger rows by xid, each with the event to record unless its action is accounted for.
     Actions(Vec<(u64, Record)>),
@@ -69,7 +75,7 @@ struct InHand {
     commit_lsn: Lsn,
     xid: u32,
     /// Its tables' new shapes, which count once it commits.
-    shapes: Vec<(String, u64)>,
+    shapes: Shapes,
 }
 
 /// Work that a change of state has left for a better moment.

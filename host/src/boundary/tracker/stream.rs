@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::columns::Doubts;
 use super::described::Described;
 use super::gaps::Suspicion;
-use super::{BoundaryTracker, InHand, Item, known};
+use super::{BoundaryTracker, InHand, Item, Shapes, known};
 use crate::boundary::catalog::{ColumnVersions, Look};
 use crate::boundary::gap_code as code;
 use crate::evidence::assemble::{Relation, TablePolicy};
@@ -56,7 +56,7 @@ impl BoundaryTracker {
         if self.next_change.is_some_and(|next| next <= Position::before(commit_lsn)) {
             self.pass(Position::before(commit_lsn));
         }
-        self.in_hand = Some(InHand { commit_lsn, xid, shapes: Vec::new() });
+        self.in_hand = Some(InHand { commit_lsn, xid, shapes: Shapes::new() });
     }
 
     /// `None` if nothing has changed. Ask before reading a transaction's rows, or a lone message.
@@ -107,8 +107,7 @@ impl BoundaryTracker {
     /// Whether its columns' names or types differ from when its name was last in the stream.
     pub fn is_reshaped(&self, relation: &Relation) -> bool {
         let name = relation.name.to_string();
-        let mut in_hand = self.in_hand.iter().flat_map(|tx| &tx.shapes);
-        in_hand.any(|(table, _)| *table == name)
+        self.in_hand.as_ref().is_some_and(|tx| tx.shapes.contains_key(&name))
             || self.known.shapes.get(&name).is_some_and(|last| *last != known::shape_of(relation))
     }
 
@@ -121,7 +120,7 @@ impl BoundaryTracker {
         if self.is_reshaped(&relation)
             && let Some(tx) = &mut self.in_hand
         {
-            tx.shapes.push((relation.name.to_string(), known::shape_of(&relation)));
+            tx.shapes.insert(relation.name.to_string(), known::shape_of(&relation));
         }
         let looked_past = self.has_looked_past();
         let publication_held = looked_past
@@ -162,9 +161,10 @@ impl BoundaryTracker {
 
     /// Ends the transaction in hand. `tx` is `None` if it held no evidence.
     pub fn commit(&mut self, tx: Option<Transaction>, end: Position) {
-        for (table, shape) in self.in_hand.take().into_iter().flat_map(|tx| tx.shapes) {
-            self.known.shapes.insert(table, shape);
-            self.due.catalog = true;
+        if let Some(InHand { shapes, .. }) = self.in_hand.take().filter(|it| !it.shapes.is_empty())
+        {
+            self.known.reshape(shapes.clone());
+            self.items.push(Item::Reshaped(shapes));
         }
         if let Some(mut tx) = tx {
             let hid_ledger = |gap: &Gap| {

@@ -94,6 +94,11 @@ impl TableState {
         self.columns.iter().find(|column| column.name == name)
     }
 
+    /// Its root inside the boundary, or else itself.
+    pub fn highest(&self) -> &TableName {
+        self.under.first().unwrap_or(&self.name)
+    }
+
     /// The table and its root, as a gap names them.
     pub fn names_for_gap(&self) -> Vec<String> {
         self.under.first().into_iter().chain([&self.name]).map(ToString::to_string).collect()

@@ -132,6 +132,11 @@ impl Naming {
         unshown.filter(|ancestor| self.ever.contains(*ancestor)).collect()
     }
 
+    /// Whether only an earlier call named it. The plugin may have cached it, or forgotten it.
+    pub fn is_from_earlier_call(&self, table: &str) -> bool {
+        !self.in_call.contains(table) && !self.configured.contains(table)
+    }
+
     /// The boundary's tables.
     pub fn layouts(&self, boundary: &Boundary) -> Vec<Layout> {
         boundary.tables.iter().map(|(name, layout)| self.rename(name, layout, boundary).0).collect()

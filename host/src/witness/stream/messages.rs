@@ -101,6 +101,9 @@ impl Stream<'_> {
             self.done = true;
             return Ok(());
         }
+        if let Some(keyed) = &self.session.key_on_file {
+            self.assembler.use_key(keyed);
+        }
         self.assembler.begin(commit_lsn, at, xid)?;
         self.session.tracker.begin(commit_lsn, xid);
         self.revise_policies();

@@ -151,6 +151,7 @@ impl<'a> Stream<'a> {
 
     /// One transaction that the server cannot send must not cost all those after it.
     async fn explain(&mut self, error: Error) -> Failure {
+        let error = error.without_values();
         // A temporary slot has gone with its connection.
         let can_go_on = error.is_about_data() && self.session.plan.slot_life == SlotLife::Durable;
         if can_go_on && self.session.tracker.skip_unreadable(&error.to_string()) {
@@ -164,7 +165,8 @@ impl<'a> Stream<'a> {
         self.session.flush_and_wait().await?;
         self.session.has_streamed = true;
         let condition = &mut self.session.wiring.vitals.lock().condition;
-        (condition.phase, condition.note) = (Phase::Streaming, None);
+        condition.phase = Phase::Streaming;
+        condition.note = None;
         tracing::info!("{}: streaming from {}", self.session.id(), self.position());
         Ok(())
     }

@@ -62,6 +62,11 @@ impl Host {
                         self.saved.1 = serde_json::to_string(&catalog).unwrap();
                     }
                 }
+                Item::Reshaped(shapes) => {
+                    let mut catalog: KnownCatalog = serde_json::from_str(&self.saved.1).unwrap();
+                    catalog.reshape(shapes);
+                    self.saved.1 = serde_json::to_string(&catalog).unwrap();
+                }
                 Item::Actions(_) | Item::ForgetActionsBelow(_) => {}
             }
         }
