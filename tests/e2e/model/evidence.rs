@@ -1,11 +1,11 @@
 //! What the host kept, read from its export as any consumer would.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use sha2::{Digest, Sha256};
 
 use super::snapshot::{Row, Rows, Table};
-use super::stage::Committed;
+use super::stage::{Committed, MESSAGE_PREFIX};
 use crate::prelude::*;
 
 pub struct Evidence {
@@ -13,6 +13,8 @@ pub struct Evidence {
     pub transactions: BTreeMap<u64, (Value, Vec<Value>)>,
     /// By id, each in its last form.
     pub gaps: BTreeMap<u64, Value>,
+    /// Each table's name and columns, as any `boundary` record has them.
+    layouts: BTreeSet<(String, Vec<String>)>,
     pub sends_generated: bool,
 }
 
@@ -21,6 +23,7 @@ impl Evidence {
         let mut evidence = Self {
             transactions: BTreeMap::new(),
             gaps: BTreeMap::new(),
+            layouts: BTreeSet::new(),
             sends_generated: version >= 18,
         };
         let mut xid = 0;
@@ -35,10 +38,22 @@ impl Evidence {
                     evidence.transactions.get_mut(&xid).unwrap().1.push(record);
                 }
                 "gap" => drop(evidence.gaps.insert(record["id"].as_u64().unwrap(), record)),
+                "boundary" => {
+                    for (name, layout) in record["tables"].as_object().unwrap() {
+                        let columns = layout["columns"].as_array().unwrap().iter();
+                        let names = columns.map(|it| it["name"].as_str().unwrap().to_owned());
+                        evidence.layouts.insert((name.clone(), names.collect()));
+                    }
+                }
                 _ => {}
             }
         }
         evidence
+    }
+
+    pub fn lists_columns_of(&self, table: &Table) -> bool {
+        let sent = table.columns.values().filter(|it| !it.generated || self.sends_generated);
+        self.layouts.contains(&(table.name.clone(), sent.map(|it| it.name.clone()).collect()))
     }
 
     /// Whether a gap covers a commit in this stretch of the WAL.
@@ -64,7 +79,8 @@ impl Evidence {
         let Some((record, _)) = self.transactions.get(&tx.xid) else { return &[] };
         let changes = record["changes"].as_array().unwrap();
         let start_of = |wanted: &dyn Fn(usize) -> bool| {
-            let mut marks = record["messages"].as_array().unwrap().iter();
+            let messages = record["messages"].as_array().unwrap().iter();
+            let mut marks = messages.filter(|it| it["prefix"] == MESSAGE_PREFIX);
             let mark = marks.find(|it| wanted(it["content"].as_str().unwrap().parse().unwrap()));
             let seq = mark.map_or(u64::MAX, |mark| mark["after_seq"].as_u64().unwrap());
             changes.partition_point(|change| change["seq"].as_u64().unwrap() <= seq)

@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 
 use super::script::{Policies, Step};
 use super::snapshot::{Oid, Snapshot, Table};
+use crate::prelude::begin_action;
 
 pub const WATCHABLE: [&str; 7] =
     ["app.orders", "crm.people", "app.top", "app.middle", "crm.mother", "crm.father", "app.spare"];
@@ -44,15 +45,14 @@ impl Grammar {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut mix = [0; 6].map(|_| random.u32(..6).saturating_sub(3));
         mix[random.usize(..8) % 6] += 3;
-        let (opposites, planned) = Default::default();
         Self {
             random,
             with_ddl,
             version,
             next_value: 710_000_000,
             focus: 0,
-            opposites,
-            planned,
+            opposites: Vec::new(),
+            planned: VecDeque::new(),
             mix,
         }
     }
@@ -86,7 +86,10 @@ impl Grammar {
         }
         let step = match self.random.u32(..100) {
             0..34 => Step::Write(self.write(now)),
-            34..60 if self.with_ddl => Step::Ddl(self.ddl(now)),
+            34..60 if self.with_ddl => match self.ddl(now) {
+                sql if sql.contains(" DETACH ") && self.one_in(4) => Step::Concurrently(sql),
+                sql => Step::Ddl(sql),
+            },
             60..72 if !self.opposites.is_empty() => {
                 let last = self.opposites.len() - 1;
                 let index = if self.one_in(4) { self.random.usize(..=last) } else { last };
@@ -108,7 +111,8 @@ impl Grammar {
             7..10 => Step::Stop,
             10..13 => Step::Kill,
             13 if self.one_in(3) => Step::RestartServer,
-            13..22 => Step::Pause,
+            13..21 => Step::Pause,
+            21 => Step::Mistype,
             22..28 => Step::Look,
             // A truncate's lock would keep the tables from being read meanwhile.
             28..31 => match self.write(now) {
@@ -195,7 +199,8 @@ impl Grammar {
         let columns = table.columns.values().filter(|it| !it.is_key() && !it.generated);
         let mut cells: Vec<_> =
             columns.map(|it| (&*it.name, self.value(&it.r#type, now))).collect();
-        match self.random.u32(..20) {
+        match self.random.u32(..21) {
+            20 => begin_action(&format!("action-{}", self.random.u64(..))),
             0 => format!("TRUNCATE {name}"),
             1..4 if !keys.is_empty() => format!("DELETE FROM {name} WHERE {which}"),
             4 => format!("UPDATE {name} SET {key} = {} WHERE {which}", self.random.u32(..KEYS)),
@@ -243,16 +248,16 @@ impl Grammar {
     fn of_column(&mut self, table: &Table, now: &Snapshot) -> (String, Option<String>) {
         let alter = |what: String| format!("ALTER TABLE {} {what}", table.name);
         let (column, other, r#type) = (self.column(table), self.pick(&COLUMNS), self.pick(&TYPES));
-        let value = self.value(r#type, now);
+        let (key, value) = (table.key(), self.value(r#type, now));
         let rename = |from: &str, to: &str| alter(format!("RENAME {from} TO {to}"));
-        let sql = match self.random.u32(..24) {
+        let sql = match self.random.u32(..26) {
             0..8 => return (rename(&column, other), Some(rename(other, &column))),
-            8 => return (rename(table.key(), "pk"), Some(rename("pk", table.key()))),
+            8 => return (rename(key, "pk"), Some(rename("pk", key))),
             9..14 => {
                 let extra = match self.random.u32(..6) {
                     0 | 1 => format!("{type} DEFAULT {value}"),
                     2 => "text DEFAULT md5(random()::text)".into(),
-                    3 => format!("int GENERATED ALWAYS AS ({} + 1) STORED", table.key()),
+                    3 => format!("int GENERATED ALWAYS AS ({key} + 1) STORED"),
                     _ => r#type.into(),
                 };
                 return (
@@ -272,6 +277,8 @@ impl Grammar {
             20 => alter(format!("ALTER {column} SET DEFAULT {value}")),
             21 => alter(format!("ALTER {column} DROP DEFAULT")),
             22 => alter(format!("ALTER {column} DROP EXPRESSION")),
+            23 => alter(format!("ALTER {column} SET EXPRESSION AS ({key} + 2)")),
+            24 => alter(format!("ALTER {key} TYPE bigint USING {key} + 1")),
             _ => format!("GRANT SELECT ({column}) ON {} TO PUBLIC", table.name),
         };
         (sql, None)
@@ -295,7 +302,7 @@ impl Grammar {
         let (schema, short) = name.split_once('.').expect("a schema");
         let (other, elsewhere) = (self.pick(&TABLES), self.pick(&SCHEMAS));
         let alter = |what: &str| format!("ALTER TABLE {name} {what}");
-        let (sql, opposite) = match self.random.u32(..16) {
+        let (sql, opposite) = match self.random.u32(..17) {
             0..5 => (
                 alter(&format!("RENAME TO {other}")),
                 format!("ALTER TABLE {schema}.{other} RENAME TO {short}"),
@@ -309,6 +316,10 @@ impl Grammar {
             10..13 => return self.create_like(table),
             13 => return (format!("DROP TABLE {name} CASCADE"), None),
             14 => return (format!("CLUSTER {name} USING {short}_pkey"), None),
+            15 => (
+                alter(&format!("DROP CONSTRAINT {short}_pkey, ADD UNIQUE ({})", table.key())),
+                alter(&format!("ADD PRIMARY KEY ({})", table.key())),
+            ),
             _ => return (format!("ANALYZE {name}"), None),
         };
         (sql, Some(opposite))
@@ -360,6 +371,9 @@ impl Grammar {
         // The opposite has an opposite too, so that a link can come and go more than once.
         if self.one_in(2) {
             self.opposites.push(sql.clone());
+            if self.one_in(2) {
+                self.planned.push_back(Step::Look);
+            }
         }
         (sql, Some(opposite))
     }
@@ -381,12 +395,16 @@ impl Grammar {
         let (other, column) = (self.pick(&LABELS), self.pick(&COLUMNS));
         let rename =
             |from: &str, to: &str| format!("ALTER TYPE mood RENAME VALUE '{from}' TO '{to}'");
-        match self.random.u32(..10) {
+        match self.random.u32(..11) {
             0..3 => (rename(label, other), Some(rename(other, label))),
             3 => (format!("ALTER TYPE mood ADD VALUE '{other}'"), None),
             4 | 5 => (
                 "ALTER TYPE pair ADD ATTRIBUTE three text".into(),
                 Some("ALTER TYPE pair DROP ATTRIBUTE three".into()),
+            ),
+            6 => (
+                "ALTER TYPE pair RENAME ATTRIBUTE two TO second".into(),
+                Some("ALTER TYPE pair RENAME ATTRIBUTE second TO two".into()),
             ),
             _ => (
                 format!("ALTER TABLE {} ADD {column} {}", table.name, self.pick(&TYPES[5..])),

@@ -113,7 +113,8 @@ fn judge(
     }
 
     let watch_lists = stage.diary.iter().filter(|entry| matches!(entry, Entry::Watched(_))).count();
-    let is_plain = watch_lists <= 2 && !steps.iter().any(|step| matches!(step, Step::Ddl(_)));
+    let has_ddl = steps.iter().any(|step| matches!(step, Step::Ddl(_) | Step::Concurrently(_)));
+    let is_plain = watch_lists <= 2 && !has_ddl;
     match evidence.gaps.values().next() {
         Some(gap) if is_plain => {
             Err(format!("noise: there was no DDL, yet there is the gap {gap}"))

@@ -3,7 +3,9 @@
 //! Each statement is checked on its own, from the real rows before it. By induction that rebuilds
 //! every table from its starting rows, and it makes a gap cover the very commit that differs.
 //!
-//! Each exception is marked "no trace", and is on that list in `docs/boundary.md`.
+//! A table counts while the config watches it, and a policy while it is loaded and its names mean
+//! what they did. Within that, each exception is marked "no trace", and is on that list in
+//! `docs/boundary.md`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -85,6 +87,7 @@ pub fn check(diary: &[Entry], evidence: &Evidence, counts: &mut Counts) -> Resul
                 if let Some((first, since)) = last_look.replace((&**state, *wal)) {
                     let stretch = Stretch { first, last: state, transactions, watched, evidence };
                     stretch.check_members((since, *wal))?;
+                    stretch.check_columns((since, *wal))?;
                     stretch.check(&mut rules, counts)?;
                 }
             }
@@ -106,6 +109,17 @@ impl Stretch<'_> {
                 return Err(format!(
                     "rows: {name} is made of other tables now, and there is no gap"
                 ));
+            }
+        }
+        Ok(())
+    }
+
+    /// What is allowed for a change of columns is allowed only because that change is recorded.
+    fn check_columns(&self, wal: (u64, u64)) -> Result<(), String> {
+        let tops = self.watched.iter().filter_map(|name| self.last.named(name));
+        for table in tops.flat_map(|top| self.last.family(top)).map(|oid| &self.last.tables[&oid]) {
+            if !self.evidence.lists_columns_of(table) && !self.evidence.has_gap_in(wal) {
+                return Err(format!("columns: no boundary has those of {}", table.name));
             }
         }
         Ok(())

@@ -14,6 +14,8 @@ pub struct Policies {
 pub enum Step {
     Write(String),
     Ddl(String),
+    /// DDL that runs outside a transaction, with `CONCURRENTLY`.
+    Concurrently(String),
     Commit,
     Rollback,
     /// A write in a second session, which stays uncommitted until `Release`.
@@ -30,6 +32,8 @@ pub enum Step {
     Init,
     Watch(Vec<String>),
     Conceal(Vec<String>),
+    /// Leaves a syntax error in the config, until a start is refused for it.
+    Mistype,
     /// After a `Look`.
     Load(Policies),
 }

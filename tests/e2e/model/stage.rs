@@ -80,6 +80,7 @@ pub struct Stage<'a> {
     host: Option<Running>,
     watched: Vec<String>,
     sensitive: Vec<String>,
+    is_mistyped: bool,
     pub diary: Vec<Entry>,
     /// All that any pgwitness process printed.
     pub logs: String,
@@ -150,6 +151,7 @@ impl<'a> Stage<'a> {
             host: None,
             watched: vec![WATCHABLE[0].into()],
             sensitive: Vec::new(),
+            is_mistyped: false,
             diary: vec![Entry::Watched(vec![WATCHABLE[0].into()])],
             logs: String::new(),
         };
@@ -183,6 +185,8 @@ impl<'a> Stage<'a> {
                 self.held.run(sql, true, before);
             }
             Step::Release => self.release(),
+            Step::Concurrently(sql) => self.concurrently(sql),
+            Step::Mistype => self.set_mistyped(true),
             Step::Start => self.start(),
             Step::Stop => self.end_host(Signal::SIGTERM),
             Step::Kill => self.end_host(Signal::SIGKILL),
@@ -203,6 +207,18 @@ impl<'a> Stage<'a> {
         self.state = Some(self.main.run(sql, is_write, before));
     }
 
+    fn concurrently(&mut self, sql: &str) {
+        self.release();
+        let (before, start) = (self.state(), wal_end(&self.main.sql));
+        let sql = format!("{sql} CONCURRENTLY");
+        if self.main.sql.try_rows(&sql).is_ok() {
+            let after = Rc::new(Snapshot::take(&self.main.sql));
+            let statements = vec![Statement { sql, is_write: false, before, after }];
+            let wal = (start, wal_end(&self.main.sql));
+            self.diary.push(Entry::Committed(Committed { xid: 0, wal, statements }));
+        }
+    }
+
     fn release(&mut self) {
         self.diary.extend(self.held.commit());
         self.state = None;
@@ -219,18 +235,24 @@ impl<'a> Stage<'a> {
 
     fn write_config(&self) {
         let Self { watched, sensitive, .. } = self;
+        let interval = if self.is_mistyped { "15ms" } else { "'15ms'" };
         let config = format!(
             "witness_dsn = '${{SHOP_WITNESS_DSN}}'
              [witness]
              watched_tables = {watched:?}
              sensitive_columns = {sensitive:?}
              message_prefixes = ['{MESSAGE_PREFIX}']
-             look_interval = '15ms'
+             look_interval = {interval}
              [[sinks]]
              kind = 'file'
              path = 'alerts.jsonl'"
         );
         self.folder.write("connectors/shop.toml", config);
+    }
+
+    fn set_mistyped(&mut self, is_mistyped: bool) {
+        self.is_mistyped = is_mistyped;
+        self.write_config();
     }
 
     fn watch(&mut self, tables: &[String]) {
@@ -335,7 +357,9 @@ impl<'a> Stage<'a> {
             let plugins = ["column-guard", "append-only", "mirror"];
             let refuses =
                 |plugin: &&str| refusal.contains(&format!("plugin {plugin} cannot start"));
-            if let Some(plugin) = plugins.into_iter().find(refuses) {
+            if self.is_mistyped {
+                self.set_mistyped(false);
+            } else if let Some(plugin) = plugins.into_iter().find(refuses) {
                 for extension in ["wasm", "toml"] {
                     std::fs::remove_file(
                         self.folder.path(&format!("plugins/{plugin}.{extension}")),
