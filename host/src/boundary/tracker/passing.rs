@@ -53,7 +53,8 @@ impl<'a> Span<'a> {
         let can_attach = if parent.now.partitioned {
             !stayed && self.untouched.is_empty()
         } else {
-            !self.now.partitioned && !(is_partition && stayed)
+            let is_in_partition_tree = self.now.partitioned || is_partition && stayed;
+            !is_in_partition_tree
         };
         can_attach
             && !is_kin
