@@ -111,7 +111,7 @@ impl Search {
                 !layout.key.contains(column)
                     && (layout.position(column).is_some() || !layout.key.iter().any(is_text))
             });
-            if layout.key_unsent {
+            if layout.key_unknown {
                 // Every change to it may be the one asked for, which the answer then warns of.
             } else if !self.key.is_empty() && layout.key.is_empty() {
                 bail!("{name} has no primary key to search by; leave out the key");
@@ -140,7 +140,7 @@ impl Search {
         };
         let concealers: Vec<_> = [Concealer::Plain].into_iter().chain(keyed).collect();
         let Self { since, until, action, agent, class, plugin, code, verdict, .. } = self;
-        let key = self.key.iter().map(|part| KeyPart::new(part, &concealers)).collect();
+        let key = self.key.iter().map(|part| KeyPart::new(part, &concealers, &boundary)).collect();
         Ok(Filter {
             since,
             until,

@@ -51,9 +51,7 @@ fn a_full_disk_acknowledges_nothing_and_loses_nothing() {
 #[test]
 fn a_cut_or_silent_connection_is_replaced() {
     let mut world = World::new(Setup { settings: &["wal_sender_timeout=5s"], ..SHOP });
-    let proxy = Proxy::to(world.server.port);
-    let dsn = format!("{}?port={}", world.env["SHOP_WITNESS_DSN"], proxy.port);
-    world.set_env("SHOP_WITNESS_DSN", dsn);
+    let proxy = world.proxied();
     let host = world.start_host();
     for (id, fail) in [Proxy::cut, Proxy::go_silent].into_iter().enumerate() {
         fail(&proxy);

@@ -4,13 +4,21 @@ use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 /// Bytes to find in what the server sends, and as many to put in their place.
 type Corruption = Arc<Mutex<Option<(Vec<u8>, Vec<u8>)>>>;
 
 struct Link {
     sockets: [TcpStream; 2],
-    silent: Arc<AtomicBool>,
+    state: Arc<LinkState>,
+}
+
+#[derive(Default)]
+struct LinkState {
+    silent: AtomicBool,
+    is_stream: AtomicBool,
+    held: AtomicBool,
 }
 
 pub struct Proxy {
@@ -31,12 +39,13 @@ impl Proxy {
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let Ok(server) = TcpStream::connect(("127.0.0.1", server_port)) else { continue };
-                let link = Link { sockets: [client, server], silent: Arc::default() };
+                let link = Link { sockets: [client, server], state: Arc::default() };
                 for (from, corruption) in [(0, Corruption::default()), (1, corruption.clone())] {
                     let [from, to] =
                         [from, 1 - from].map(|side| link.sockets[side].try_clone().unwrap());
-                    let silent = link.silent.clone();
-                    std::thread::spawn(move || relay(from, to, &silent, &corruption));
+                    to.set_nodelay(true).unwrap();
+                    let state = link.state.clone();
+                    std::thread::spawn(move || relay(from, to, &state, &corruption));
                 }
                 links.lock().unwrap().push(link);
             }
@@ -52,7 +61,14 @@ impl Proxy {
 
     /// The open connections carry nothing more, and neither end is told. New ones work.
     pub fn go_silent(&self) {
-        self.links.lock().unwrap().iter().for_each(|link| link.silent.store(true, SeqCst));
+        self.links.lock().unwrap().iter().for_each(|link| link.state.silent.store(true, SeqCst));
+    }
+
+    /// Delays the open replication streams, but no other connection, so that the looks run ahead.
+    pub fn hold_streams(&self, held: bool) {
+        for Link { state, .. } in self.links.lock().unwrap().iter() {
+            state.held.store(held && state.is_stream.load(SeqCst), SeqCst);
+        }
     }
 
     pub fn corrupt(&self, replacement: Option<(&[u8], &[u8])>) {
@@ -61,9 +77,16 @@ impl Proxy {
     }
 }
 
-fn relay(mut from: TcpStream, mut to: TcpStream, silent: &AtomicBool, corruption: &Corruption) {
+fn relay(mut from: TcpStream, mut to: TcpStream, state: &LinkState, corruption: &Corruption) {
+    let LinkState { silent, is_stream, held } = state;
     let mut buffer = vec![0; 64 << 10];
     while let Ok(read @ 1..) = from.read(&mut buffer) {
+        if memchr::memmem::find(&buffer[..read], b"START_REPLICATION").is_some() {
+            is_stream.store(true, SeqCst);
+        }
+        while held.load(SeqCst) {
+            std::thread::sleep(Duration::from_millis(2));
+        }
         if let Some((wanted, instead)) = &*corruption.lock().unwrap()
             && let Some(at) = memchr::memmem::find(&buffer[..read], wanted)
         {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
+use super::proxy::Proxy;
 use super::sql::Sql;
 use super::throwaway::Throwaway;
 use super::{Folder, Running, eventually, lsn};
@@ -106,6 +107,14 @@ impl World {
             self.set_env(name, value.trim_end_matches('\''));
         }
         printed
+    }
+
+    /// Sends the host's connections through a relay.
+    pub fn proxied(&mut self) -> Proxy {
+        let proxy = Proxy::to(self.server.port);
+        let dsn = format!("{}?port={}", self.env["SHOP_WITNESS_DSN"], proxy.port);
+        self.set_env("SHOP_WITNESS_DSN", dsn);
+        proxy
     }
 
     pub fn session(&self) -> Sql {

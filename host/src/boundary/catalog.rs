@@ -78,6 +78,7 @@ pub struct RowVersion(pub u32, pub u32);
 
 #[derive(Debug, Deserialize)]
 pub struct Catalog {
+    pub database: RowVersion,
     pub publication: Option<Publication>,
     pub begin_action: Option<BeginAction>,
     /// The tables named or published, their descendants, and the ancestors of all those, by oid.

@@ -46,9 +46,9 @@ pub struct Layout {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub also_under: Vec<String>,
     pub key: Vec<String>,
-    /// It has a primary key, but the stream leaves out part of it.
+    /// The stream leaves out part of its primary key, or the key changed about the time of the write.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub key_unsent: bool,
+    pub key_unknown: bool,
     pub columns: Vec<Column>,
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::attribution::{Action, Attribution};
 use super::canonical::{ChangesDigest, Images};
 use super::packed::{PackedChange, PackedImage};
-use super::table::Table;
+use super::table::{Column, Table};
 use super::{Lsn, Time, Value};
 
 /// Flags that stand alone, and the stems of those that are followed by `:` and a name.
@@ -89,7 +89,7 @@ impl Activity {
 
     /// Whether it may have changed a row whose key is not among the kept changes.
     pub fn hides_keys(&self) -> bool {
-        self.kept < self.counts.total() || self.counts.truncate > 0 || self.table.layout.key_unsent
+        self.kept < self.counts.total() || self.counts.truncate > 0 || self.table.layout.key_unknown
     }
 
     /// Column names with the number of updates that changed them.
@@ -153,10 +153,10 @@ impl<'a> Change<'a> {
     }
 
     /// Every key value that the row had, before or after, with its column.
-    pub fn key_values(self) -> impl Iterator<Item = (&'a str, Value<'a>)> {
+    pub fn key_values(self) -> impl Iterator<Item = (&'a Column, Value<'a>)> {
         [self.key_image(), self.new_key_image()].into_iter().flatten().flat_map(move |image| {
             let columns = &self.table.layout.columns;
-            self.table.key_positions().iter().map(move |&i| (&*columns[i].name, image.get(i)))
+            self.table.key_positions().iter().map(move |&i| (&columns[i], image.get(i)))
         })
     }
 }

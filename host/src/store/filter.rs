@@ -1,11 +1,13 @@
 //! What `log`, `findings` and the API can be asked for.
 
+use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use super::Group;
 use super::block::Summary;
 use super::terms::{self, Tag, term};
 use crate::evidence::attribution::Attribution;
+use crate::evidence::boundary::Boundary;
 use crate::evidence::conceal::Concealer;
 use crate::evidence::record::{Class, Kind, Record, Severity};
 use crate::evidence::transaction::{Change, Transaction};
@@ -59,14 +61,19 @@ pub struct KeyPart {
 
 impl KeyPart {
     /// A sensitive key is stored as its digest under one of the `concealers`.
-    pub fn new(typed: &str, concealers: &[Concealer]) -> Self {
-        let named = typed
-            .split_once('=')
-            .and_then(|(column, value)| Some((crate::evidence::name::column(column).ok()?, value)));
-        let mut readings = Vec::new();
-        for (column, value) in
-            [(None, typed)].into_iter().chain(named.map(|(column, value)| (Some(column), value)))
+    pub fn new(typed: &str, concealers: &[Concealer], boundary: &Boundary) -> Self {
+        let mut parts = vec![(None, typed)];
+        if let Some((column, value)) = typed.split_once('=')
+            && let Ok(column) = crate::evidence::name::column(column)
         {
+            let renamed = boundary.renamed_columns.values().filter_map(|table| table.get(&column));
+            let former: BTreeSet<_> =
+                renamed.flat_map(|it| &it.former).map(|it| &it.name).collect();
+            parts.extend(former.into_iter().map(|name| (Some(name.clone()), value)));
+            parts.push((Some(column), value));
+        }
+        let mut readings = Vec::new();
+        for (column, value) in parts {
             let stored = concealers
                 .iter()
                 .map(|concealer| concealer.digest(value.as_bytes()))
@@ -78,9 +85,10 @@ impl KeyPart {
 
     fn is_in(&self, change: Change<'_>) -> bool {
         change.key_values().any(|(column, value)| {
+            let names = [&*column.name, column.name_in_boundary()];
             let fits = |(wanted_column, wanted): &(Option<String>, String)| {
                 terms::searchable(&value) == Some(wanted)
-                    && wanted_column.as_ref().is_none_or(|wanted| wanted == column)
+                    && wanted_column.as_deref().is_none_or(|wanted| names.contains(&wanted))
             };
             self.readings.iter().any(fits)
         })
@@ -199,7 +207,9 @@ impl Filter {
             if self.table.is_none() || tables.next().is_some() { Fit::Yes } else { Fit::No }
         } else if tx.changes().any(|change| self.picks_change(change)) {
             Fit::Yes
-        } else if tables.any(|activity| activity.hides_keys()) {
+        } else if tables
+            .any(|it| it.hides_keys() || self.table.is_some() && it.table.layout.key.is_empty())
+        {
             Fit::Maybe
         } else {
             Fit::No

@@ -167,7 +167,7 @@ impl Scan<'_> {
         (self.maybes > 0).then(|| {
             format!(
                 "this answer may be incomplete: the row could also have changed in {} (gaps, truncates, \
-                 keys that Postgres does not send, or transactions past the image cap); search without \
+                 changes whose key is not known, or transactions past the image cap); search without \
                  the key to see them",
                 crate::text::counted(self.maybes, "other place")
             )

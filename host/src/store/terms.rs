@@ -78,6 +78,9 @@ fn transaction(tx: &Transaction, terms: &mut Vec<u32>) {
         tables.push(named);
         if activity.hides_keys() {
             terms.extend(names.chain([""]).map(|name| term(Tag::Keyless, name)));
+        } else if activity.table.layout.key.is_empty() {
+            // It may get a key later, and be searched by it.
+            terms.extend(names.map(|name| term(Tag::Keyless, name)));
         }
     }
     for change in tx.changes() {

@@ -3,6 +3,7 @@
 mod changing;
 mod histories;
 mod identity;
+mod lag;
 mod ledger;
 mod limits;
 mod publication;

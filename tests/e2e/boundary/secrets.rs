@@ -66,6 +66,36 @@ fn a_key_counts_from_the_same_moment_as_the_column_listed_with_it() {
 }
 
 #[test]
+fn a_renamed_column_stays_concealed_when_its_table_is_rebuilt() {
+    let world = World::shop(NEWEST);
+    world.db.run("ALTER TABLE refunds RENAME iban TO account");
+    world.catch_up();
+    world.db.run(
+        "CREATE TABLE copy (LIKE refunds INCLUDING INDEXES); ALTER TABLE copy REPLICA IDENTITY FULL;
+         DROP TABLE refunds; ALTER TABLE copy RENAME TO refunds;
+         ALTER PUBLICATION deedglass_pub ADD TABLE refunds",
+    );
+    world.db.run("INSERT INTO refunds VALUES (1, 'plain', 'SECRET')");
+    world.catch_up();
+    assert_eq!(world.last_transaction()["changes"][0]["new"]["memo"], json!({"t": "plain"}));
+    assert_concealed(&world);
+}
+
+#[test]
+fn a_new_name_reaches_a_partition_that_was_detached_before_the_rename() {
+    let schema =
+        "CREATE TABLE orders (id int PRIMARY KEY, memo text, ssn text) PARTITION BY LIST (id);
+                  CREATE TABLE part PARTITION OF orders DEFAULT; CREATE TABLE refunds (iban text)";
+    let world = World::new(Setup { schema, ..SHOP });
+    world.db.run("INSERT INTO orders VALUES (1, 'plain', 'SECRET')");
+    world.db.run("ALTER TABLE orders DETACH PARTITION part; ALTER TABLE orders RENAME ssn TO tax");
+    world.configure(&config("'orders.tax'"));
+    world.catch_up();
+    assert_eq!(world.last_transaction()["changes"][0]["new"]["memo"], json!({"t": "plain"}));
+    assert_concealed(&world);
+}
+
+#[test]
 fn a_dropped_and_unlisted_column_is_concealed_until_the_stream_passes_the_drop() {
     let world = World::shop(NEWEST);
     world.db.run("INSERT INTO refunds (memo, iban) VALUES ('plain', 'SECRET')");

@@ -2,7 +2,6 @@
 
 use super::EVERYTHING;
 use crate::prelude::*;
-use crate::support::proxy::Proxy;
 
 on_every_version!(
     a_slot_moved_by_someone_else_is_a_gap_with_its_missing_actions,
@@ -240,9 +239,7 @@ fn types_origins_and_messages_of_any_bytes_are_accepted(version: u32) {
 
 fn a_message_that_does_not_parse_halts_and_loses_nothing(version: u32) {
     let mut world = World::shop(version);
-    let proxy = Proxy::to(world.server.port);
-    let dsn = format!("{}?port={}", world.env["SHOP_WITNESS_DSN"], proxy.port);
-    world.set_env("SHOP_WITNESS_DSN", dsn);
+    let proxy = world.proxied();
     world.db.run("INSERT INTO orders VALUES (1, 'paid')");
     proxy.corrupt(Some((b"t\0\0\0\x04paid", b"t\0\0\0\x05paid")));
     assert!(!world.halts("malformed_evidence").contains("paid"));

@@ -125,19 +125,19 @@ impl Described {
         let mut layout = self.relation.layout();
         let table = known.tables.get(&self.relation.oid);
         let Some((table, state)) = table.and_then(|it| Some((it, named.watched_state(it)?))) else {
-            if let Some(state) = table.and_then(KnownTable::latest) {
-                self.set_key(&mut layout, state);
+            if let Some((table, state)) = table.and_then(|it| Some((it, it.latest()?))) {
+                self.set_key(&mut layout, table, state);
             }
             let sensitive = vec![true; layout.columns.len()];
             return TablePolicy { standing: Standing::Unwatched, layout, sensitive };
         };
-        self.set_key(&mut layout, state);
+        self.set_key(&mut layout, table, state);
         self.set_identities(&mut layout, table, state, known);
         TablePolicy { standing: Standing::Watched, layout, sensitive: self.sensitive(table, known) }
     }
 
-    /// All of the key or none: part of one would pass two rows off as one.
-    fn set_key(&self, layout: &mut Layout, state: &TableState) {
+    /// All of the key or none: part of one, or one from another time, would pass two rows off as one.
+    fn set_key(&self, layout: &mut Layout, table: &KnownTable, state: &TableState) {
         let name_of = |attnum: &u16| {
             let mut columns = layout.columns.iter().zip(&self.candidates);
             let usual = &state.column(*attnum)?.name;
@@ -147,8 +147,8 @@ impl Described {
             Some(column.name.clone())
         };
         match state.key.iter().map(name_of).collect() {
-            Some(key) => layout.key = key,
-            None => layout.key_unsent = true,
+            Some(key) if table.states().all(|other| other.key == state.key) => layout.key = key,
+            _ => layout.key_unknown = true,
         }
     }
 

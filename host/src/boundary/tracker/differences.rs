@@ -1,6 +1,6 @@
 //! What two looks say happened between them.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::gaps::Suspicion;
 use super::known::{KnownCatalog, Named, Objects, Seen};
@@ -18,16 +18,22 @@ pub fn between(old: &KnownCatalog, new: &Seen, named: &Named, all: &[String]) ->
     found.in_objects(objects, &new.objects, all);
     let oid = |objects: &Objects| objects.publication.map(|row| row.0);
     let same_publication = oid(objects) == oid(&new.objects);
-    let watched_before: HashMap<_, _> = (old.latest_tables())
-        .filter(|(_, table)| table.watched)
-        .map(|(oid, table)| (&table.name, oid))
-        .collect();
+    let watched_before: HashSet<_> =
+        old.latest_tables().filter(|(_, it)| it.watched).map(|(_, it)| &it.name).collect();
+    // A name that was given up earlier counts too, while rows written under it may yet arrive.
+    let mut holders = HashMap::<_, Vec<_>>::new();
+    for (oid, table) in &old.tables {
+        for state in table.states().filter(|state| state.watched) {
+            holders.entry(&state.name).or_default().push(oid);
+        }
+    }
 
     for (oid, table) in &new.tables {
         let known = old.tables.get(oid);
         let before = known.and_then(KnownTable::latest);
-        let takes_name = watched_before.get(&table.name).is_some_and(|other| other != oid);
-        let joins = table.under.iter().any(|above| watched_before.contains_key(above))
+        let takes_name = before.is_none_or(|before| before.name != table.name)
+            && holders.get(&table.name).is_some_and(|all| all.iter().any(|other| *other != oid));
+        let joins = table.under.iter().any(|above| watched_before.contains(above))
             && before.is_none_or(|before| before.parents != table.parents);
         if takes_name && table.watched && !joins {
             found.about(code::TABLE_REPLACED, table, "is now another table under the same name");

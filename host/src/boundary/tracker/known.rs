@@ -36,6 +36,8 @@ pub struct KnownCatalog {
 /// All but the tables, as of the last look.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Objects {
+    /// `None` in a store of release 1.0.0, until the next look.
+    pub database: Option<RowVersion>,
     pub publication: Option<RowVersion>,
     pub begin_action: Option<RowVersion>,
     pub begin_action_owner: Option<String>,
@@ -54,6 +56,7 @@ impl Seen {
         let function = catalog.begin_action.as_ref();
         Self {
             objects: Objects {
+                database: Some(catalog.database),
                 publication: catalog.publication.as_ref().map(|publication| publication.version),
                 begin_action: function.map(|function| function.version),
                 begin_action_owner: function.map(|function| function.owner.clone()),

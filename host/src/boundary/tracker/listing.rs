@@ -83,7 +83,7 @@ fn layout(table: &KnownTable, state: &TableState) -> (Vec<u16>, Layout) {
     let mut layout = Layout {
         schema: state.name.schema.clone(),
         name: state.name.name.clone(),
-        key_unsent: key.is_none(),
+        key_unknown: key.is_none(),
         key: key.unwrap_or_default(),
         columns: columns.into_values().collect(),
         ..Layout::default()

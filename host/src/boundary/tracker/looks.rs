@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::gaps::Suspicion;
 use super::known::Seen;
+use super::table::KnownTable;
 use super::{BoundaryTracker, differences, listing};
 use crate::boundary::catalog::{Catalog, Look};
 use crate::boundary::{defect, gap_code as code, halts, ledger};
@@ -65,25 +66,39 @@ impl BoundaryTracker {
             return Vec::new();
         }
         let seen = Seen::of(catalog, &self.scope);
-        let suspicions = differences::between(&self.known, &seen, &self.named, &self.every_table());
+        let mut suspicions =
+            differences::between(&self.known, &seen, &self.named, &self.every_table());
+        suspicions.extend(self.swapped_database(catalog));
         let published = self.known.latest_tables().filter(|(_, table)| table.member.is_some());
         let published: HashSet<_> = published.map(|(_, table)| table.name.to_string()).collect();
-        let start = |suspicion: &Suspicion| {
-            let adds = suspicion.code == code::PUBLICATION_CHANGED
-                && !suspicion.tables.iter().all(|table| published.contains(table));
-            // A stream that lags takes a new table into its boundary before reaching the point
-            // where the table was published.
-            let stream_at = if adds { self.position().last_behind() } else { Lsn(u64::MAX) };
-            self.cursor.clean_through.min(stream_at)
-        };
-        let starts: Vec<_> = suspicions.iter().map(start).collect();
 
         self.known.expect_shapes(catalog, &self.scope);
         if self.known.absorb(seen, look.wal_after) {
             self.catalog_changed();
         }
         self.latest = Some((look.clone(), defect::find(catalog, &self.scope)));
-        suspicions.into_iter().zip(starts).collect()
+
+        // A stream that lags is read under the latest look's boundary. If that has a new table or
+        // moves a name, it misdescribes even the commits that earlier looks vouched for.
+        let relabels = self.known.tables.values().any(KnownTable::is_relabelled);
+        let with_start = |suspicion: Suspicion| {
+            let adds = suspicion.code == code::PUBLICATION_CHANGED
+                && !suspicion.tables.iter().all(|table| published.contains(table));
+            let mut start = self.cursor.clean_through;
+            if adds || relabels {
+                start = start.min(self.position().last_behind());
+            }
+            (suspicion, start)
+        };
+        suspicions.into_iter().map(with_start).collect()
+    }
+
+    /// Postgres renames no database that anyone is connected to, so this is asked only on connecting.
+    fn swapped_database(&self, catalog: &Catalog) -> Option<Suspicion> {
+        let known = self.known.objects.as_ref()?.database.filter(|_| self.latest.is_none())?;
+        let detail = "the database was renamed and renamed back, or changed owner or grants";
+        (known != catalog.database)
+            .then(|| self.about_everything(code::TABLE_REPLACED, detail.into()))
     }
 
     pub(super) fn open_gaps(&mut self, suspicions: Vec<(Suspicion, Lsn)>) {

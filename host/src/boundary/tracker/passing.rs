@@ -39,6 +39,10 @@ impl<'a> Span<'a> {
 
     /// The columns that were altered, added or dropped.
     pub fn touched(&self) -> usize {
+        // Release 1.0.0 kept no count of dropped columns.
+        if self.before.schema_version.is_none() {
+            return self.now.columns.len() - self.untouched.len();
+        }
         let added = self.now.last_attnum.saturating_sub(self.before.last_attnum);
         self.before.columns.len() + usize::from(added) - self.untouched.len()
     }

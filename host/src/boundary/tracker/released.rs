@@ -77,6 +77,7 @@ pub fn upgrade(known: &mut KnownCatalog, cursor: &Cursor, scope: &Scope) {
         }
     }
     known.objects = Some(Objects {
+        database: None,
         publication: old.publication,
         begin_action: old.begin_action,
         begin_action_owner: old.begin_action_owner,

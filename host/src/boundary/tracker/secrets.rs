@@ -4,7 +4,7 @@
 //! The mark follows the column through renames and into partitions and children. It outlasts the
 //! name's removal until the stream has passed that moment, as older rows are still to be read.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -22,11 +22,46 @@ struct Secret {
     columns: Marks,
     /// While no column was seen under the name: those that changed, and so may have had it briefly.
     suspects: Marks,
+    /// What the marked columns were last called, for a table that takes their table's place.
+    last_called: BTreeSet<String>,
     /// Set once the config no longer lists it.
     lifted_at: Option<Position>,
 }
 
 impl Secret {
+    fn new(name: ColumnName) -> Self {
+        Self {
+            name,
+            columns: Marks::new(),
+            suspects: Marks::new(),
+            last_called: BTreeSet::new(),
+            lifted_at: None,
+        }
+    }
+
+    /// Marks its columns in these sightings of the table that it names, or of one below.
+    fn mark_in(&mut self, sightings: &[(u32, &TableState)], tables: &Tables) {
+        self.note_names(tables);
+        let mut found = Vec::new();
+        for (oid, state) in sightings {
+            let is_newcomer = self.columns.range((*oid, 0)..=(*oid, u16::MAX)).next().is_none();
+            let names = self.last_called.iter().filter(|_| is_newcomer).chain([&self.name.column]);
+            found.extend(names.filter_map(|name| Some((*oid, state.column_named(name)?.attnum))));
+        }
+        self.columns.extend(found);
+        self.note_names(tables);
+    }
+
+    fn note_names(&mut self, tables: &Tables) {
+        let name = |(oid, attnum): &(u32, u16)| {
+            Some(tables.get(oid)?.last_seen_column(*attnum)?.name.clone())
+        };
+        let names: BTreeSet<_> = self.columns.iter().filter_map(name).collect();
+        if !names.is_empty() {
+            self.last_called = names;
+        }
+    }
+
     fn marks(&self, oid: u32) -> impl Iterator<Item = u16> {
         let of_table = (oid, 0)..=(oid, u16::MAX);
         let marks = self.columns.range(of_table.clone()).chain(self.suspects.range(of_table));
@@ -68,15 +103,11 @@ impl Secrets {
     }
 
     fn entry(&mut self, name: &ColumnName) -> &mut Secret {
-        let index =
-            self.0.binary_search_by(|secret| secret.name.cmp(name)).unwrap_or_else(|free| {
-                let (columns, suspects) = (Marks::new(), Marks::new());
-                self.0.insert(
-                    free,
-                    Secret { name: name.clone(), columns, suspects, lifted_at: None },
-                );
-                free
-            });
+        let found = self.0.binary_search_by(|secret| secret.name.cmp(name));
+        let index = found.unwrap_or_else(|free| {
+            self.0.insert(free, Secret::new(name.clone()));
+            free
+        });
         &mut self.0[index]
     }
 
@@ -148,21 +179,22 @@ impl Secrets {
     /// Marks the columns that any sighting has under a listed name, and their counterparts below.
     pub fn mark(&mut self, tables: &Tables) {
         let mut named_on = HashMap::<&TableName, Vec<(u32, &TableState)>>::new();
-        let mut children = HashMap::<u32, Vec<(u32, &TableState)>>::new();
+        let mut children = HashMap::<u32, Vec<Child<'_>>>::new();
         for (&oid, table) in tables {
             for state in table.states() {
                 names(state).for_each(|name| named_on.entry(name).or_default().push((oid, state)));
             }
-            let Some(latest) = table.latest() else { continue };
-            for parent in &latest.parents {
-                children.entry(parent.0).or_default().push((oid, latest));
+            // One that was detached may still have rows to come from when it was a child.
+            let mut parents = HashSet::new();
+            for state in table.states().rev() {
+                let is_current = table.latest().is_some_and(|latest| std::ptr::eq(latest, state));
+                for parent in state.parents.iter().filter(|parent| parents.insert(parent.0)) {
+                    children.entry(parent.0).or_default().push(Child { oid, state, is_current });
+                }
             }
         }
         for secret in &mut self.0 {
-            for (oid, state) in named_on.get(&secret.name.table).into_iter().flatten() {
-                let column = state.column_named(&secret.name.column);
-                secret.columns.extend(column.map(|column| (*oid, column.attnum)));
-            }
+            secret.mark_in(named_on.get(&secret.name.table).map_or(&[], Vec::as_slice), tables);
             if !secret.columns.is_empty() {
                 secret.suspects.clear();
             }
@@ -211,18 +243,27 @@ impl Secrets {
     }
 }
 
+/// A table, as it was last seen under some parent.
+struct Child<'a> {
+    oid: u32,
+    state: &'a TableState,
+    is_current: bool,
+}
+
 /// A column has one name throughout a hierarchy, though not one number.
-fn hand_down(marks: &mut Marks, tables: &Tables, children: &HashMap<u32, Vec<(u32, &TableState)>>) {
+fn hand_down(marks: &mut Marks, tables: &Tables, children: &HashMap<u32, Vec<Child<'_>>>) {
     let mut waiting: Vec<_> = marks.iter().copied().collect();
     while let Some((oid, attnum)) = waiting.pop() {
-        let Some(column) = tables.get(&oid).and_then(|it| it.latest()?.column(attnum)) else {
-            continue;
-        };
-        for (child_oid, child) in children.get(&oid).into_iter().flatten() {
-            if let Some(own) = child.column_named(&column.name)
-                && marks.insert((*child_oid, own.attnum))
-            {
-                waiting.push((*child_oid, own.attnum));
+        let Some(parent) = tables.get(&oid) else { continue };
+        let now: Vec<_> = parent.latest().and_then(|it| it.column(attnum)).into_iter().collect();
+        let ever: Vec<_> = parent.states().filter_map(|state| state.column(attnum)).collect();
+        for child in children.get(&oid).into_iter().flatten() {
+            for column in if child.is_current { &now } else { &ever } {
+                if let Some(own) = child.state.column_named(&column.name)
+                    && marks.insert((child.oid, own.attnum))
+                {
+                    waiting.push((child.oid, own.attnum));
+                }
             }
         }
     }

@@ -129,7 +129,7 @@ fn tables_and_columns_are_found_in_whatever_order_they_come() {
         .map(|change| {
             let mut given =
                 change.key_values().filter(|(_, value)| *value != crate::evidence::Value::Absent);
-            (&change.table.name, given.next().unwrap().0)
+            (&change.table.name, &*given.next().unwrap().0.name)
         })
         .collect();
     assert_eq!(found, [(&a, low), (&b, high)]);

@@ -63,6 +63,7 @@ SELECT json_build_object(
               WHERE attrelid IN (SELECT typrelid FROM pg_type JOIN type_parts ON oid = part)) rows
         WHERE row_xmax <> '0' AND next - age(row_xmax) >= oldest)
 )::text, json_build_object(
+    'database', (SELECT ARRAY[oid::int8, xmin::text::int8] FROM pg_database WHERE datname = current_database()),
     'publication', (
         SELECT json_build_object(
             'version', ARRAY[oid::int8, row_xmin::text::int8],

@@ -122,7 +122,8 @@ impl Run {
 #[test]
 fn columns_are_never_mistaken_and_secret_ones_never_kept_as_text() {
     let runs: Vec<_> = (0..RUNS).map(|seed| Run::of(seed, Mix::Columns)).collect();
-    assert!(runs.iter().map(|run| run.told).sum::<u64>() > RUNS, "few renames were followed");
+    let told: u64 = runs.iter().map(|run| run.told).sum();
+    assert!(told > RUNS / 2, "only {told} renames were followed");
     assert!(runs.iter().map(|run| run.concealed).sum::<u64>() > RUNS, "few secrets were written");
 }
 

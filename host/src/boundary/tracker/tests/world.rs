@@ -123,6 +123,7 @@ impl World {
         let mut orders = table(ORDERS, "orders".parse().unwrap(), &self.columns, self.last_attnum);
         orders.member = self.member.map(|version| Member { version, narrowed: false });
         let catalog = Catalog {
+            database: RowVersion(1, 1),
             publication: Some(Publication {
                 version: RowVersion(1, 1),
                 owner: ledger::OWNER.into(),
