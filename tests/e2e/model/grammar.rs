@@ -106,7 +106,8 @@ impl Grammar {
     }
 
     fn operate(&mut self, now: &Snapshot, lists: &Lists<'_>) -> Step {
-        match self.random.u32(..48) {
+        match self.random.u32(..53) {
+            48.. => Step::Lag,
             0..7 => Step::Start,
             7..10 => Step::Stop,
             10..13 => Step::Kill,

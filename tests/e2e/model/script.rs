@@ -25,6 +25,8 @@ pub enum Step {
     Stop,
     Kill,
     RestartServer,
+    /// Holds a running host's stream back while its looks go on, until it is stopped.
+    Lag,
     /// Long enough that a running host will probably look.
     Pause,
     /// Stops the host and runs it to the end of the WAL, so that it has certainly looked.

@@ -9,6 +9,7 @@ use super::script::{Policies, Step};
 use super::snapshot::Snapshot;
 use crate::prelude::*;
 use crate::support::folder::BINARY;
+use crate::support::proxy::Proxy;
 use crate::support::sql::Sql;
 
 /// Marks, in the evidence, where each write's changes start.
@@ -45,6 +46,7 @@ pub enum Entry {
 /// One server, with a database that is set up for each scenario to copy.
 pub struct Theatre {
     world: World,
+    proxy: Proxy,
     binary: PathBuf,
     /// Of the scenario in hand.
     pub seed: u64,
@@ -60,7 +62,7 @@ impl Theatre {
         world.db = Sql::connect(&format!("{} dbname=postgres", world.admin_dsn())).unwrap();
         world.db.run("ALTER DATABASE shop RENAME TO start");
         let binary = std::env::var_os("PGWITNESS_MODEL_BINARY").unwrap_or(BINARY.into()).into();
-        Self { world, binary, seed: 0 }
+        Self { proxy: world.proxied(), world, binary, seed: 0 }
     }
 }
 
@@ -78,6 +80,7 @@ pub struct Stage<'a> {
     /// As the main session sees it. `None` once something else may have changed it.
     state: Option<Rc<Snapshot>>,
     host: Option<Running>,
+    is_lagging: bool,
     watched: Vec<String>,
     sensitive: Vec<String>,
     is_mistyped: bool,
@@ -128,12 +131,17 @@ impl Session {
     }
 }
 
+fn pause() {
+    std::thread::sleep(Duration::from_millis(40));
+}
+
 fn wal_end(session: &Sql) -> u64 {
     lsn(&session.value("SELECT pg_current_wal_insert_lsn()").into())
 }
 
 impl<'a> Stage<'a> {
     pub fn new(theatre: &'a mut Theatre) -> Self {
+        theatre.proxy.cut();
         let admin = &theatre.world.db;
         until("the last scenario's slot is free", || {
             admin.try_rows("DROP DATABASE IF EXISTS shop (FORCE)").is_ok()
@@ -149,6 +157,7 @@ impl<'a> Stage<'a> {
             held,
             state: None,
             host: None,
+            is_lagging: false,
             watched: vec![WATCHABLE[0].into()],
             sensitive: Vec::new(),
             is_mistyped: false,
@@ -171,7 +180,7 @@ impl<'a> Stage<'a> {
         match step {
             Step::Write(sql) => return self.sql(sql, true),
             Step::Ddl(sql) => return self.sql(sql, false),
-            Step::Commit => return self.diary.extend(self.main.commit()),
+            Step::Commit if !self.is_lagging => return self.diary.extend(self.main.commit()),
             Step::Rollback if !self.main.statements.is_empty() => {
                 self.main.sql.run("ROLLBACK");
                 self.main.statements.clear();
@@ -191,13 +200,14 @@ impl<'a> Stage<'a> {
             Step::Stop => self.end_host(Signal::SIGTERM),
             Step::Kill => self.end_host(Signal::SIGKILL),
             Step::RestartServer => self.restart_server(),
-            Step::Pause => std::thread::sleep(Duration::from_millis(40)),
+            Step::Lag => self.lag(),
+            Step::Pause | Step::Commit => pause(),
             Step::Look => self.look(),
             Step::Init => self.init(),
             Step::Watch(tables) => self.watch(tables),
             Step::Conceal(columns) => self.conceal(columns.clone()),
             Step::Load(policies) => self.load(policies),
-            Step::Write(_) | Step::Ddl(_) | Step::Commit | Step::Rollback => {}
+            Step::Write(_) | Step::Ddl(_) | Step::Rollback => {}
         }
         self.state = None;
     }
@@ -224,7 +234,21 @@ impl<'a> Stage<'a> {
         self.state = None;
     }
 
+    fn lag(&mut self) {
+        self.start();
+        self.theatre.proxy.hold_streams(true);
+        self.is_lagging = true;
+    }
+
+    fn end_lag(&mut self) {
+        if std::mem::take(&mut self.is_lagging) {
+            self.theatre.proxy.hold_streams(false);
+            pause();
+        }
+    }
+
     fn restart_server(&mut self) {
+        self.end_lag();
         self.release();
         let world = &mut self.theatre.world;
         world.restart_server(Signal::SIGQUIT);
@@ -305,10 +329,14 @@ impl<'a> Stage<'a> {
 
     fn end_host(&mut self, signal: Signal) {
         let Some(mut host) = self.host.take() else { return };
+        if signal != Signal::SIGKILL {
+            self.end_lag();
+        }
         if host.child.try_wait().unwrap().is_none() {
             host.signal(signal);
         }
         host.child.wait().unwrap();
+        self.end_lag();
         self.logs += &host.output();
     }
 
