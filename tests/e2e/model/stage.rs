@@ -105,11 +105,9 @@ impl Session {
         };
         let index = self.statements.len();
         let mark = format!("SELECT pg_logical_emit_message(true, '{MESSAGE_PREFIX}', '{index}');");
-        if self
-            .sql
-            .try_rows(&format!("{start}; {} {sql}", if is_write { &mark } else { "" }))
-            .is_err()
-        {
+        // Apart, since a syntax error keeps all of a query from running.
+        self.sql.run(start);
+        if self.sql.try_rows(&format!("{} {sql}", if is_write { &mark } else { "" })).is_err() {
             self.sql.run(undo);
             return before;
         }
