@@ -93,6 +93,8 @@ impl Search {
                 _ => {}
             }
         }
+        let is_searched = |name: &String| table.as_ref().is_none_or(|table| table == name);
+        let is_rekeyed = !self.key.is_empty() && boundary.rekeyed_tables.iter().any(is_searched);
         if let Some((name, layout)) =
             table.as_ref().and_then(|table| boundary.tables.get_key_value(table))
         {
@@ -111,8 +113,8 @@ impl Search {
                 !layout.key.contains(column)
                     && (layout.position(column).is_some() || !layout.key.iter().any(is_text))
             });
-            if layout.key_unknown {
-                // Every change to it may be the one asked for, which the answer then warns of.
+            if layout.key_unknown || is_rekeyed {
+                // The key that it has now is no guide, which the answer then warns of.
             } else if !self.key.is_empty() && layout.key.is_empty() {
                 bail!("{name} has no primary key to search by; leave out the key");
             } else if let Some(column) = not_in_key.next() {
@@ -140,12 +142,15 @@ impl Search {
         };
         let concealers: Vec<_> = [Concealer::Plain].into_iter().chain(keyed).collect();
         let Self { since, until, action, agent, class, plugin, code, verdict, .. } = self;
-        let key = self.key.iter().map(|part| KeyPart::new(part, &concealers, &boundary)).collect();
+        let renamed = boundary.renamed_columns.iter().filter(|(name, _)| is_searched(name));
+        let renamed: Vec<_> = renamed.map(|(_, columns)| columns).collect();
+        let key = self.key.iter().map(|part| KeyPart::new(part, &concealers, &renamed)).collect();
         Ok(Filter {
             since,
             until,
             table,
             key,
+            is_rekeyed,
             action,
             agent,
             class,

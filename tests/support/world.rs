@@ -174,6 +174,18 @@ impl World {
         self.json("status --connector shop").remove(0)
     }
 
+    /// Waits until a running host has taken a whole look, whatever it found and wherever its stream is.
+    pub fn await_look(&self) {
+        let mut starts = std::collections::HashSet::new();
+        eventually("the host has run the queries of several looks", || {
+            starts.insert(self.db.value(
+                "SELECT max(query_start) FROM pg_stat_activity
+                 WHERE usename = 'deedglass_witness' AND backend_type = 'client backend'",
+            ));
+            (starts.len() > 10).then_some(())
+        });
+    }
+
     /// Waits until a running host has stored, and looked past, all that has committed.
     pub fn settle(&self) {
         let end = lsn(&self.db.value("SELECT pg_current_wal_flush_lsn()").into());

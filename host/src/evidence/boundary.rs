@@ -1,6 +1,6 @@
 //! The `boundary` record: what is watched from here on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +30,9 @@ pub struct Boundary {
     /// By table, and by the column's name now.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub renamed_columns: BTreeMap<String, BTreeMap<String, Renamed>>,
+    /// The tables that once had another primary key.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub rekeyed_tables: BTreeSet<String>,
 }
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]

@@ -1,13 +1,13 @@
 //! What `log`, `findings` and the API can be asked for.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
 use super::Group;
 use super::block::Summary;
 use super::terms::{self, Tag, term};
 use crate::evidence::attribution::Attribution;
-use crate::evidence::boundary::Boundary;
+use crate::evidence::boundary::Renamed;
 use crate::evidence::conceal::Concealer;
 use crate::evidence::record::{Class, Kind, Record, Severity};
 use crate::evidence::transaction::{Change, Transaction};
@@ -23,6 +23,8 @@ pub struct Filter {
     pub until: Option<Time>,
     pub table: Option<String>,
     pub key: Vec<KeyPart>,
+    /// The table once had another primary key, so a search by key can miss its changes from then.
+    pub is_rekeyed: bool,
     pub action: Option<String>,
     /// An `agent_id` or a `db_role`.
     pub agent: Option<String>,
@@ -61,12 +63,17 @@ pub struct KeyPart {
 
 impl KeyPart {
     /// A sensitive key is stored as its digest under one of the `concealers`.
-    pub fn new(typed: &str, concealers: &[Concealer], boundary: &Boundary) -> Self {
+    /// `renamed` has the renamed columns of each table that is searched.
+    pub fn new(
+        typed: &str,
+        concealers: &[Concealer],
+        renamed: &[&BTreeMap<String, Renamed>],
+    ) -> Self {
         let mut parts = vec![(None, typed)];
         if let Some((column, value)) = typed.split_once('=')
             && let Ok(column) = crate::evidence::name::column(column)
         {
-            let renamed = boundary.renamed_columns.values().filter_map(|table| table.get(&column));
+            let renamed = renamed.iter().filter_map(|table| table.get(&column));
             let former: BTreeSet<_> =
                 renamed.flat_map(|it| &it.former).map(|it| &it.name).collect();
             parts.extend(former.into_iter().map(|name| (Some(name.clone()), value)));

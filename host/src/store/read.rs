@@ -164,12 +164,22 @@ impl Scan<'_> {
 
     /// Why what has been read so far may not be the whole answer.
     pub fn warning(&self) -> Option<String> {
-        (self.maybes > 0).then(|| {
-            format!(
-                "this answer may be incomplete: the row could also have changed in {} (gaps, truncates, \
-                 changes whose key is not known, or transactions past the image cap); search without \
-                 the key to see them",
+        let mut causes = Vec::new();
+        if self.maybes > 0 {
+            causes.push(format!(
+                "in {} (gaps, truncates, changes whose key is not known, or transactions past the \
+                 image cap)",
                 crate::text::counted(self.maybes, "other place")
+            ));
+        }
+        if self.filter.is_rekeyed {
+            causes.push("while its table had another primary key".into());
+        }
+        (!causes.is_empty()).then(|| {
+            format!(
+                "this answer may be incomplete: the row could also have changed {}; search without \
+                 the key to see them",
+                causes.join(", or ")
             )
         })
     }

@@ -21,25 +21,13 @@ fn verdict_after(plugin: &str, settings: &str, write: &str, later: &[&str]) -> V
     proxy.hold_streams(true);
     for sql in [write].iter().chain(later) {
         world.db.run(sql);
-        await_look(&world);
+        world.await_look();
     }
     assert_eq!(world.transactions().len(), 0);
     proxy.hold_streams(false);
     world.settle();
     host.stop();
     world.last_transaction()["verdict"].clone()
-}
-
-/// A look is four queries, so after ten a whole one has been taken.
-fn await_look(world: &World) {
-    let mut starts = std::collections::HashSet::new();
-    until("the host has looked", || {
-        starts.insert(world.db.value(
-            "SELECT max(query_start) FROM pg_stat_activity
-             WHERE usename = 'deedglass_witness' AND backend_type = 'client backend'",
-        ));
-        starts.len() > 10
-    });
 }
 
 #[test]
@@ -64,7 +52,19 @@ fn an_update_is_not_judged_by_the_name_that_its_column_took_afterwards() {
 }
 
 #[test]
-fn a_later_partition_does_not_taint_what_a_look_had_vouched_for() {
-    let later = ["CREATE TABLE later PARTITION OF live DEFAULT", "DROP TABLE next"];
+fn an_update_is_not_judged_by_the_rules_of_the_table_that_replaced_its_own() {
+    let rule = "rules = [{ table = 'live', immutable = ['total'] }]";
+    let later = [
+        "ALTER TABLE live RENAME total TO amount",
+        "ALTER TABLE live RENAME TO old; CREATE TABLE live (id int PRIMARY KEY, total text);
+         ALTER TABLE live REPLICA IDENTITY FULL; ALTER PUBLICATION deedglass_pub ADD TABLE live",
+    ];
+    let verdict = verdict_after("column-guard", rule, "UPDATE live SET total = '999'", &later);
+    assert!(["violation", "unverifiable"].contains(&verdict.as_str().unwrap()), "{verdict}");
+}
+
+#[test]
+fn later_ddl_that_raises_no_gap_leaves_the_backlog_clean() {
+    let later = ["ALTER TABLE live ADD note text", "ALTER TABLE live RENAME total TO amount"];
     assert_eq!(verdict_after("append-only", "tables = ['archive']", DELETE, &later), "clean");
 }

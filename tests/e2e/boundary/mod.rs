@@ -3,6 +3,7 @@
 mod changing;
 mod histories;
 mod identity;
+mod keys;
 mod lag;
 mod ledger;
 mod limits;

@@ -66,19 +66,33 @@ fn a_key_counts_from_the_same_moment_as_the_column_listed_with_it() {
 }
 
 #[test]
-fn a_renamed_column_stays_concealed_when_its_table_is_rebuilt() {
-    let world = World::shop(NEWEST);
-    world.db.run("ALTER TABLE refunds RENAME iban TO account");
-    world.catch_up();
-    world.db.run(
-        "CREATE TABLE copy (LIKE refunds INCLUDING INDEXES); ALTER TABLE copy REPLICA IDENTITY FULL;
-         DROP TABLE refunds; ALTER TABLE copy RENAME TO refunds;
-         ALTER PUBLICATION deedglass_pub ADD TABLE refunds",
-    );
-    world.db.run("INSERT INTO refunds VALUES (1, 'plain', 'SECRET')");
-    world.catch_up();
-    assert_eq!(world.last_transaction()["changes"][0]["new"]["memo"], json!({"t": "plain"}));
-    assert_concealed(&world);
+fn a_renamed_column_stays_concealed_when_it_or_its_table_is_rebuilt() {
+    let rename = "ALTER TABLE refunds RENAME iban TO account";
+    let retire = "ALTER TABLE refunds RENAME account TO x; ALTER TABLE refunds RENAME TO old";
+    let create = "CREATE TABLE refunds (id int PRIMARY KEY, memo text, account text);
+                  ALTER TABLE refunds REPLICA IDENTITY FULL;
+                  ALTER PUBLICATION deedglass_pub ADD TABLE refunds";
+    let swap_column = "ALTER TABLE refunds ADD x text; ALTER TABLE refunds DROP account;
+                       ALTER TABLE refunds RENAME x TO account";
+    let swap_table = &format!("DROP TABLE refunds; {create}");
+    for migrations in [
+        &[rename, swap_table][..],
+        &[swap_table],
+        &[rename, swap_column],
+        &[rename, retire, create],
+    ] {
+        let world = World::shop(NEWEST);
+        let host = world.start_host();
+        for sql in migrations {
+            world.db.run(sql);
+            world.await_look();
+        }
+        world.db.run("INSERT INTO refunds VALUES (1, 'plain', 'SECRET')");
+        world.settle();
+        host.stop();
+        assert_eq!(world.last_transaction()["changes"][0]["new"]["memo"], json!({"t": "plain"}));
+        assert_concealed(&world);
+    }
 }
 
 #[test]

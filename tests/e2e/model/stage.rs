@@ -424,6 +424,12 @@ impl<'a> Stage<'a> {
                 self.sql(&format!("DROP TABLE {}", table.name), false);
             }
         }
+        for table in state.tables.values().filter(|table| table.partitioned) {
+            self.sql(
+                &format!("ALTER TABLE {} ADD PRIMARY KEY ({})", table.name, table.key()),
+                false,
+            );
+        }
         self.sql("DROP PUBLICATION away", false);
         self.diary.extend(self.main.commit());
         self.init();

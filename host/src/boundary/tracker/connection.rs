@@ -158,7 +158,20 @@ impl BoundaryTracker {
                 "the server's WAL became another before a look had vouched for these".into();
             self.span_gap(code::HISTORY_DIVERGED, detail, vouched, parted.last_behind());
         }
+        // If this is the server that the last history was of, its slot stands where it was left.
+        let since = self.cursor.unbroken_since;
+        if comparison.parted_at.is_some() && since < parted && parted <= self.cursor.left_at {
+            let detail = format!("this may be the server that was left at {since}, and lack these");
+            self.span_gap(
+                code::HISTORY_DIVERGED,
+                detail,
+                since.last_behind(),
+                parted.last_behind(),
+            );
+        }
+        let left_at = self.position();
         self.start_history();
+        self.cursor.left_at = left_at;
     }
 
     fn start_history(&mut self) {

@@ -18,6 +18,8 @@ pub struct Cursor {
     pub(super) position: Option<Position>,
     /// Where the stream last started or jumped to. What lies before cannot be read again.
     pub(super) unbroken_since: Position,
+    /// How far the history before this one was read.
+    pub(super) left_at: Position,
     /// The last commit that a look has vouched for. It can be ahead of the stream.
     pub(super) clean_through: Lsn,
     /// The value of the last checkpoint record.
@@ -135,7 +137,9 @@ impl Cursor {
                 now.timeline, known.timeline
             ),
             _ if shared > system.wal_end => format!(
-                "the store is at {position}, past the server's WAL end {}: it was restored from a backup",
+                "the store is at {position}, past the server's WAL end {}: it was restored from a \
+                 backup, or promoted after a rival. If it has the slot, the host can follow it once \
+                 its WAL is longer",
                 system.wal_end
             ),
             _ => return Ok(()),

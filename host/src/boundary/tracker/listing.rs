@@ -24,6 +24,7 @@ pub fn relist(known: &mut KnownCatalog, scope: &Scope, named: &Named, history: u
         writable_tables: scope.writable.iter().map(ToString::to_string).collect(),
         sensitive_columns: scope.sensitive.iter().map(ToString::to_string).collect(),
         renames: last.renames,
+        rekeyed_tables: last.rekeyed_tables.clone(),
         ..Boundary::default()
     };
     // Where two tables have had one name, it goes to the one that has it now.
@@ -43,6 +44,9 @@ pub fn relist(known: &mut KnownCatalog, scope: &Scope, named: &Named, history: u
         if renamed.values().any(is_news) {
             boundary.renames = last.renames + 1;
         }
+        if last.tables.get(&name).is_some_and(|was| lost_key(was, &layout, &renamed)) {
+            boundary.rekeyed_tables.insert(name.clone());
+        }
         if !renamed.is_empty() {
             boundary.renamed_columns.insert(name.clone(), renamed);
         }
@@ -60,7 +64,18 @@ pub fn relist(known: &mut KnownCatalog, scope: &Scope, named: &Named, history: u
             boundary.tables.insert(name, layout.clone());
         }
     }
+    boundary.rekeyed_tables.retain(|name| boundary.tables.contains_key(name));
     boundary
+}
+
+/// Whether the table had a primary key, and it is not the one that it has now.
+fn lost_key(was: &Layout, now: &Layout, renamed: &BTreeMap<String, Renamed>) -> bool {
+    let is_same = |(old, new): (&String, &String)| {
+        old == new
+            || renamed.get(new).and_then(|it| it.former.last()).is_some_and(|it| it.name == *old)
+    };
+    let is_kept = was.key.len() == now.key.len() && was.key.iter().zip(&now.key).all(is_same);
+    !was.key.is_empty() && !is_kept
 }
 
 pub fn set_ancestors(layout: &mut Layout, state: &TableState) {

@@ -1,16 +1,14 @@
 //! The transitions that a look at the catalogs brings.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::gaps::Suspicion;
 use super::known::Seen;
-use super::table::KnownTable;
 use super::{BoundaryTracker, differences, listing};
 use crate::boundary::catalog::{Catalog, Look};
 use crate::boundary::{defect, gap_code as code, halts, ledger};
+use crate::evidence::Position;
 use crate::evidence::record::{Checkpoint, Event, Halt, Record};
-use crate::evidence::{Lsn, Position};
 use crate::text;
 
 impl BoundaryTracker {
@@ -55,8 +53,8 @@ impl BoundaryTracker {
         }
     }
 
-    /// Makes a look the latest. Returns what it suspects, each with where its gap must start.
-    pub(super) fn absorb(&mut self, look: &Look) -> Vec<(Suspicion, Lsn)> {
+    /// Makes a look the latest. Returns what it suspects.
+    pub(super) fn absorb(&mut self, look: &Look) -> Vec<Suspicion> {
         let catalog = &look.catalog;
         self.due.policies |= self.described.values().any(|described| described.awaits_look());
         if let Some((last, _)) = &mut self.latest
@@ -69,40 +67,28 @@ impl BoundaryTracker {
         let mut suspicions =
             differences::between(&self.known, &seen, &self.named, &self.every_table());
         suspicions.extend(self.swapped_database(catalog));
-        let published = self.known.latest_tables().filter(|(_, table)| table.member.is_some());
-        let published: HashSet<_> = published.map(|(_, table)| table.name.to_string()).collect();
-
         self.known.expect_shapes(catalog, &self.scope);
         if self.known.absorb(seen, look.wal_after) {
             self.catalog_changed();
         }
         self.latest = Some((look.clone(), defect::find(catalog, &self.scope)));
-
-        // A stream that lags is read under the latest look's boundary. If that has a new table or
-        // moves a name, it misdescribes even the commits that earlier looks vouched for.
-        let relabels = self.known.tables.values().any(KnownTable::is_relabelled);
-        let with_start = |suspicion: Suspicion| {
-            let adds = suspicion.code == code::PUBLICATION_CHANGED
-                && !suspicion.tables.iter().all(|table| published.contains(table));
-            let mut start = self.cursor.clean_through;
-            if adds || relabels {
-                start = start.min(self.position().last_behind());
-            }
-            (suspicion, start)
-        };
-        suspicions.into_iter().map(with_start).collect()
+        suspicions
     }
 
     /// Postgres renames no database that anyone is connected to, so this is asked only on connecting.
     fn swapped_database(&self, catalog: &Catalog) -> Option<Suspicion> {
         let known = self.known.objects.as_ref()?.database.filter(|_| self.latest.is_none())?;
-        let detail = "the database was renamed and renamed back, or changed owner or grants";
+        let detail =
+            "the database was renamed and renamed back, or changed owner, grants or options";
         (known != catalog.database)
             .then(|| self.about_everything(code::TABLE_REPLACED, detail.into()))
     }
 
-    pub(super) fn open_gaps(&mut self, suspicions: Vec<(Suspicion, Lsn)>) {
-        for (suspicion, from) in suspicions {
+    /// A stream that lags is read under the latest look's boundary, which may now misdescribe even
+    /// the commits that earlier looks vouched for. So these gaps take in all that is still unread.
+    pub(super) fn open_gaps(&mut self, suspicions: Vec<Suspicion>) {
+        let from = self.cursor.clean_through.min(self.position().last_behind());
+        for suspicion in suspicions {
             self.open_gap(suspicion, from);
         }
     }

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::table::{KnownTable, TableState};
+use super::table::{ColumnState, KnownTable, TableState};
 use crate::evidence::Position;
 use crate::evidence::name::{ColumnName, TableName};
 
@@ -22,8 +22,9 @@ struct Secret {
     columns: Marks,
     /// While no column was seen under the name: those that changed, and so may have had it briefly.
     suspects: Marks,
-    /// What the marked columns were last called, for a table that takes their table's place.
-    last_called: BTreeSet<String>,
+    /// What the marked columns have been called since the table last had the listed name. A column
+    /// that takes one of these may be their successor.
+    aliases: BTreeSet<String>,
     /// Set once the config no longer lists it.
     lifted_at: Option<Position>,
 }
@@ -34,32 +35,58 @@ impl Secret {
             name,
             columns: Marks::new(),
             suspects: Marks::new(),
-            last_called: BTreeSet::new(),
+            aliases: BTreeSet::new(),
             lifted_at: None,
         }
     }
 
     /// Marks its columns in these sightings of the table that it names, or of one below.
     fn mark_in(&mut self, sightings: &[(u32, &TableState)], tables: &Tables) {
-        self.note_names(tables);
+        self.aliases.extend(self.present_names(tables));
         let mut found = Vec::new();
-        for (oid, state) in sightings {
-            let is_newcomer = self.columns.range((*oid, 0)..=(*oid, u16::MAX)).next().is_none();
-            let names = self.last_called.iter().filter(|_| is_newcomer).chain([&self.name.column]);
-            found.extend(names.filter_map(|name| Some((*oid, state.column_named(name)?.attnum))));
+        for &(oid, state) in sightings {
+            let is_newcomer = self.columns.range((oid, 0)..=(oid, u16::MAX)).next().is_none();
+            let named = state.column_named(&self.name.column);
+            let aliases = self.aliases.iter().filter(|_| is_newcomer || named.is_none());
+            let mut columns: Vec<_> =
+                aliases.filter_map(|name| state.column_named(name)).chain(named).collect();
+            if columns.is_empty() && is_newcomer && state.name == self.name.table {
+                columns = self.unaccounted_for(state, sightings);
+            }
+            found.extend(columns.into_iter().map(|column| (oid, column.attnum)));
         }
         self.columns.extend(found);
-        self.note_names(tables);
+
+        let has_name = |(oid, _): &(u32, _)| {
+            let latest = tables[oid].latest().filter(|it| it.name == self.name.table);
+            latest.is_some_and(|it| it.column_named(&self.name.column).is_some())
+        };
+        if sightings.iter().any(has_name) {
+            self.aliases.clear();
+        }
+        self.aliases.extend(self.present_names(tables));
     }
 
-    fn note_names(&mut self, tables: &Tables) {
+    fn present_names(&self, tables: &Tables) -> Vec<String> {
         let name = |(oid, attnum): &(u32, u16)| {
             Some(tables.get(oid)?.last_seen_column(*attnum)?.name.clone())
         };
-        let names: BTreeSet<_> = self.columns.iter().filter_map(name).collect();
-        if !names.is_empty() {
-            self.last_called = names;
-        }
+        self.columns.iter().filter_map(name).collect()
+    }
+
+    /// Of a table that has taken the place of one with marked columns: those that the other lacked.
+    /// Any of them may be a marked one under a new name.
+    fn unaccounted_for<'a>(
+        &self,
+        successor: &'a TableState,
+        sightings: &[(u32, &TableState)],
+    ) -> Vec<&'a ColumnState> {
+        let is_predecessor = |(oid, state): &&(u32, &TableState)| {
+            state.name == successor.name
+                && state.columns.iter().any(|it| self.columns.contains(&(*oid, it.attnum)))
+        };
+        let Some((_, before)) = sightings.iter().rfind(is_predecessor) else { return Vec::new() };
+        successor.columns.iter().filter(|it| before.column_named(&it.name).is_none()).collect()
     }
 
     fn marks(&self, oid: u32) -> impl Iterator<Item = u16> {

@@ -170,18 +170,6 @@ impl KnownTable {
         self.latest().into_iter().flat_map(|latest| &latest.columns).filter(untouched)
     }
 
-    /// Whether a name that policies go by has come to mean it, or one of its columns, or ceased to,
-    /// at a look that the stream has not passed.
-    pub fn is_relabelled(&self) -> bool {
-        let holder = |state: &TableState, name| Some(state.column_named(name)?.attnum);
-        self.states().zip(self.states().skip(1)).any(|(before, after)| {
-            after.watched
-                && (before.name != after.name
-                    || before.under != after.under
-                    || self.reused_names.iter().any(|it| holder(before, it) != holder(after, it)))
-        })
-    }
-
     /// Whether the stream has passed all that was seen of it.
     pub fn is_at_rest(&self) -> bool {
         self.has_base && self.sightings.len() == 1

@@ -184,6 +184,25 @@ fn commits_past_a_fork_are_marked_lost_and_the_stream_goes_back_to_it() {
 }
 
 #[test]
+fn going_back_to_a_server_that_was_left_doubts_all_that_was_read_elsewhere() {
+    let mut world = World::new(&["id"]);
+    let mut host = Host::start(&world, scope(&[]));
+    let [shared, read_elsewhere, last] = [(); 3].map(|()| world.write());
+    // The second server's WAL is taken to have commits at the same places as the first's.
+    for parted_at in [shared.end, read_elsewhere.end] {
+        host.read_all(&world);
+        host.look(&world.look());
+        let stored = vec![CommitId { lsn: last.commit_lsn, xid: last.xid, at: Time::default() }];
+        let comparison = Comparison { parted_at: Some(parted_at), stored };
+        host.records.clear();
+        host.tracker.resume(&world.system(), &world.look(), &comparison).unwrap();
+        host.store();
+    }
+    let is_covered = |lsn| host.gaps().iter().any(|gap| gap.covers(lsn));
+    assert!(is_covered(read_elsewhere.commit_lsn) && !is_covered(shared.commit_lsn));
+}
+
+#[test]
 fn an_xid_is_widened_across_the_epoch_boundary() {
     let world = World::new(&["id"]);
     let mut host = Host::start(&world, scope(&[]));
