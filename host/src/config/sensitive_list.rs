@@ -4,6 +4,7 @@
 //! that it lists must not be stored meanwhile as text, or as a digest that can be guessed.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use toml::de::{DeTable, DeValue};
 
@@ -12,6 +13,9 @@ use crate::evidence::conceal::Concealer;
 use crate::evidence::name::ColumnName;
 use crate::files::Stamp;
 use crate::text;
+
+const SAVING_TRIES: u32 = 200;
+const SAVING_PAUSE: Duration = Duration::from_millis(5);
 
 pub struct Listed {
     pub columns: Vec<ColumnName>,
@@ -30,13 +34,19 @@ impl SensitiveList {
     }
 
     /// `None` unless the file has changed. Cheap enough for every read of the stream.
-    pub fn poll(&mut self) -> Option<Listed> {
-        let stamp = Stamp::of(&self.path);
-        if stamp == self.read_at {
+    pub async fn poll(&mut self) -> Option<Listed> {
+        if Stamp::of(&self.path) == self.read_at {
             return None;
         }
-        self.read_at = stamp;
-        Some(read(&text::read_file(&self.path).ok()?))
+        // An editor empties the file, or moves it aside, before it writes the new one.
+        for _ in 0..SAVING_TRIES {
+            self.read_at = Stamp::of(&self.path);
+            match text::read_file(&self.path) {
+                Ok(text) if !text.is_empty() => return Some(read(&text)),
+                _ => tokio::time::sleep(SAVING_PAUSE).await,
+            }
+        }
+        None
     }
 }
 
@@ -73,6 +83,17 @@ fn keyed(setting: &str) -> Option<Concealer> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn a_file_that_is_being_saved_is_waited_for() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut list = SensitiveList::of(file.path());
+        let save = async {
+            std::fs::write(file.path(), "witness.sensitive_columns = ['t.ssn']").unwrap();
+        };
+        let (listed, ()) = tokio::join!(biased; list.poll(), save);
+        assert_eq!(listed.unwrap().columns, ["t.ssn".parse().unwrap()]);
+    }
 
     #[test]
     fn a_mistake_elsewhere_in_the_file_hides_no_name() {

@@ -81,7 +81,7 @@ impl Session {
 
     async fn look(&mut self, database: &Database) -> Result<LookResult, Failure> {
         // Before the look, so that what the file no longer lists is lifted only after it.
-        self.reread_sensitive_columns();
+        self.reread_sensitive_columns().await;
         self.or_stop(take_look(database, self.interest.clone(), &self.plan.slot)).await
     }
 

@@ -94,8 +94,8 @@ impl Session {
 
     /// Call after reading from the stream and before decoding: a commit that follows an edit of the
     /// config is then never decoded without it.
-    pub fn reread_sensitive_columns(&mut self) {
-        if let Some(listed) = self.sensitive_list.poll() {
+    pub async fn reread_sensitive_columns(&mut self) {
+        if let Some(listed) = self.sensitive_list.poll().await {
             self.tracker.list_sensitive(listed.columns);
             self.key_on_file = listed.keyed;
         }

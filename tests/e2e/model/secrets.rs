@@ -22,10 +22,9 @@ struct Planter {
     last_look: Option<Rc<Snapshot>>,
     /// The tables and columns whose names have changed since, even if they are back.
     renamed: BTreeSet<(Oid, Option<u16>)>,
-    /// Each value, with the listings that it was written under. `None` stands for one that is sure.
-    planted: BTreeMap<String, BTreeSet<Option<String>>>,
-    /// Values that some write had in a column that was not sensitive.
-    public: BTreeSet<String>,
+    /// Each value, with the listings that each write of it was under. `None` stands for one that is
+    /// sure. A value is secret only if no write had it in the open.
+    planted: BTreeMap<String, Vec<BTreeSet<Option<String>>>>,
 }
 
 pub fn planted(diary: &[Entry]) -> BTreeSet<String> {
@@ -38,9 +37,8 @@ pub fn planted(diary: &[Entry]) -> BTreeSet<String> {
             _ => {}
         }
     }
-    let is_secret =
-        |(value, why): &(String, BTreeSet<_>)| !why.is_empty() && !planter.public.contains(value);
-    planter.planted.into_iter().filter(is_secret).map(|(value, _)| value).collect()
+    planter.planted.retain(|_, writes| writes.iter().all(|why| !why.is_empty()));
+    planter.planted.into_keys().collect()
 }
 
 impl Planter {
@@ -59,7 +57,7 @@ impl Planter {
     fn list(&mut self, names: &[String], state: &Snapshot) {
         for (name, listing) in self.listings.extract_if(.., |name, _| !names.contains(name)) {
             // No trace: a config edit that is undone before the host has read it.
-            for why in self.planted.values_mut() {
+            for why in self.planted.values_mut().flatten() {
                 if why.remove(&Some(name.clone())) && listing.was_read {
                     why.insert(None);
                 }
@@ -95,16 +93,10 @@ impl Planter {
             let come = table.rows.iter().filter(|(key, row)| old.rows.get(*key) != Some(row));
             let is_truncate = table.rows.is_empty();
             for (attnum, cell) in gone.chain(come).flat_map(|(_, row)| row) {
-                let why: Vec<_> = secret.iter().filter(|(it, _)| it == attnum).collect();
+                let listings = secret.iter().filter(|(it, _)| it == attnum);
+                let why: BTreeSet<_> = listings.map(|(_, name)| Some(name.clone())).collect();
                 for value in cell.iter().flat_map(|cell| values_in(cell)) {
-                    if why.is_empty() {
-                        self.public.insert(value);
-                    } else {
-                        self.planted
-                            .entry(value)
-                            .or_default()
-                            .extend(why.iter().map(|it| Some(it.1.clone())));
-                    }
+                    self.planted.entry(value).or_default().push(why.clone());
                 }
             }
             if table.published && !is_truncate {

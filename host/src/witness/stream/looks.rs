@@ -90,7 +90,7 @@ impl Stream<'_> {
         else {
             return Ok(());
         };
-        self.session.reread_sensitive_columns();
+        self.session.reread_sensitive_columns().await;
         let adopted = self.session.tracker.adopt(&config.scope, &self.latest.look)?;
         let obstacle = adopted.err().map(|why| format!("keeping the old boundary: {why}"));
         self.session.wiring.vitals.lock().set_waiting_config(&config.id, obstacle.clone());

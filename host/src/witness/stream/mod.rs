@@ -137,7 +137,7 @@ impl<'a> Stream<'a> {
     }
 
     async fn drain(&mut self, incoming: &mut Incoming) -> Result<(), Failure> {
-        self.session.reread_sensitive_columns();
+        self.session.reread_sensitive_columns().await;
         self.between_transactions().await?;
         while !self.done {
             match incoming.next() {
