@@ -244,8 +244,7 @@ fn is_stranger(table: Option<&KnownTable>) -> bool {
 
 /// Whether it may have been, in passing, under a table that has sensitive columns.
 fn may_inherit_secrets(oid: u32, table: &KnownTable, known: &KnownCatalog) -> bool {
-    let span = Span::ahead_of_stream(oid, table);
-    let Some(span) = span.filter(|it| it.touched() > 0 && !it.moved_in_sight()) else {
+    let Some(span) = Span::ahead_of_stream(oid, table).filter(Span::is_suspect) else {
         return false;
     };
     let parent_state = |oid| known.tables.get(&oid)?.latest();

@@ -197,8 +197,7 @@ impl Found {
         if parents.is_empty() {
             return;
         }
-        let altered = new.tables.keys().filter_map(span).filter(|span| span.touched() > 0);
-        for table in altered.filter(|span| !span.moved_in_sight()) {
+        for table in new.tables.keys().filter_map(span).filter(Span::is_suspect) {
             let mut above = table.now.parents.iter().filter_map(|it| new.tables.get(&it.0));
             let is_partition = above.any(|parent| parent.partitioned);
             let possible = parents.iter().filter(|it| table.may_have_been_under(it, is_partition));

@@ -7,8 +7,8 @@ use super::known::Seen;
 use super::{BoundaryTracker, differences, listing};
 use crate::boundary::catalog::{Catalog, Look};
 use crate::boundary::{defect, gap_code as code, halts, ledger};
-use crate::evidence::Position;
 use crate::evidence::record::{Checkpoint, Event, Halt, Record};
+use crate::evidence::{Lsn, Position};
 use crate::text;
 
 impl BoundaryTracker {
@@ -87,10 +87,14 @@ impl BoundaryTracker {
     /// A stream that lags is read under the latest look's boundary, which may now misdescribe even
     /// the commits that earlier looks vouched for. So these gaps take in all that is still unread.
     pub(super) fn open_gaps(&mut self, suspicions: Vec<Suspicion>) {
-        let from = self.cursor.clean_through.min(self.position().last_behind());
+        let from = self.last_read_and_vouched();
         for suspicion in suspicions {
             self.open_gap(suspicion, from);
         }
+    }
+
+    fn last_read_and_vouched(&self) -> Lsn {
+        self.cursor.clean_through.min(self.position().last_behind())
     }
 
     /// Does what had to wait for the stream to move, or to be between transactions.
@@ -133,7 +137,7 @@ impl BoundaryTracker {
     /// Records one if there are transactions that it would newly cover. It stops short of the
     /// position, where the next commit may start.
     pub(super) fn record_checkpoint(&mut self) {
-        let complete_through = self.cursor.clean_through.min(self.position().last_behind());
+        let complete_through = self.last_read_and_vouched();
         let cursor = &mut self.cursor;
         if cursor.first_commit_unchecked.is_none_or(|first| first > complete_through) {
             return;

@@ -31,14 +31,19 @@ impl<'a> Span<'a> {
         Some(Self::new(oid, table.base().or(table.states().next())?, now))
     }
 
+    /// Whether its columns were touched, and no move in plain sight explains that.
+    pub fn is_suspect(&self) -> bool {
+        self.touched() > 0 && !self.moved_in_sight()
+    }
+
     /// Whether it joined or left a watched table in plain sight, which raises a gap of its own.
-    pub fn moved_in_sight(&self) -> bool {
+    fn moved_in_sight(&self) -> bool {
         self.before.parents != self.now.parents
             && !(self.before.under.is_empty() && self.now.under.is_empty())
     }
 
     /// The columns that were altered, added or dropped.
-    pub fn touched(&self) -> usize {
+    fn touched(&self) -> usize {
         // Release 1.0.0 kept no count of dropped columns.
         if self.before.schema_version.is_none() {
             return self.now.columns.len() - self.untouched.len();

@@ -281,10 +281,10 @@ struct Child<'a> {
 fn hand_down(marks: &mut Marks, tables: &Tables, children: &HashMap<u32, Vec<Child<'_>>>) {
     let mut waiting: Vec<_> = marks.iter().copied().collect();
     while let Some((oid, attnum)) = waiting.pop() {
-        let Some(parent) = tables.get(&oid) else { continue };
+        let Some((parent, below)) = tables.get(&oid).zip(children.get(&oid)) else { continue };
         let now: Vec<_> = parent.latest().and_then(|it| it.column(attnum)).into_iter().collect();
         let ever: Vec<_> = parent.states().filter_map(|state| state.column(attnum)).collect();
-        for child in children.get(&oid).into_iter().flatten() {
+        for child in below {
             for column in if child.is_current { &now } else { &ever } {
                 if let Some(own) = child.state.column_named(&column.name)
                     && marks.insert((child.oid, own.attnum))
