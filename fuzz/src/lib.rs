@@ -1,6 +1,6 @@
 //! The host's parsers, compiled from its own files: they are private there, and it links Wasmtime.
 
-#[path = "../../host/src/postgres/conninfo.rs"]
+#[path = "../../host/src/pg/conninfo.rs"]
 pub mod conninfo;
 #[path = "../../host/src/evidence/mod.rs"]
 pub mod evidence;

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use pgwitness_fuzz::evidence::assemble::{Assembler, Inconsistent, Options, Relation, TablePolicy};
 use pgwitness_fuzz::evidence::builder::Standing;
-use pgwitness_fuzz::evidence::chain::{Head, Verifier};
+use pgwitness_fuzz::evidence::chain::{Head};
+use pgwitness_fuzz::evidence::verify::{Verifier};
 use pgwitness_fuzz::evidence::charset::Charset;
 use pgwitness_fuzz::evidence::conceal::Concealer;
 use pgwitness_fuzz::evidence::record::Record;
@@ -96,7 +97,7 @@ fn policy(relation: &Relation) -> TablePolicy {
 fn check(tx: Transaction, max_images: usize) {
     assert_eq!(tx.total, tx.tables.iter().map(|table| table.counts.total()).sum::<u64>());
     assert!(tx.changes().len() <= max_images);
-    assert!(tx.recomputed_digest().is_none_or(|digest| digest == tx.digest));
+    assert!(tx.recomputed_digest().is_none_or(|digest| digest == tx.digest()));
     for change in tx.changes() {
         for image in [change.packed.old_image(), change.packed.new_image()].into_iter().flatten() {
             for (position, column) in change.table.layout.columns.iter().enumerate() {

@@ -6,18 +6,20 @@
 
 #![forbid(unsafe_code)]
 
-mod alerts;
 mod api;
 mod boundary;
 mod cli;
 mod config;
 mod evidence;
 mod files;
+mod ops;
+mod pg;
 mod pgoutput;
 mod pipeline;
 mod plugin;
-mod postgres;
-mod search;
+mod query;
+mod sinks;
+mod source;
 mod store;
 mod text;
 mod witness;

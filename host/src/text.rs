@@ -74,6 +74,11 @@ pub fn suggestion<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>)
         .unwrap_or_default()
 }
 
+/// Why a word does not parse as one of an enum's.
+pub fn not_one_of<T: strum::VariantNames>(word: &str) -> String {
+    format!("`{word}` is not one of {}", T::VARIANTS.join(", "))
+}
+
 /// Joins the first items of a list that may be long, and counts the rest.
 pub fn first_few(items: impl IntoIterator<Item: ToString>, separator: &str) -> String {
     const SHOWN: usize = 8;

@@ -1,9 +1,12 @@
 //! The benchmarks behind docs/performance.md.
 
 mod backlog;
+mod database;
 mod debezium;
 mod measure;
+mod release;
 mod responsiveness;
+mod stages;
 #[path = "../support/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 mod support;
@@ -22,6 +25,9 @@ pub struct Options {
     /// Add Debezium's embedded engine as a peer on the pgbench backlog. Needs Java 17 and pip
     #[arg(long)]
     debezium: bool,
+    /// Save the start of the pgbench, wide and jsonb backlogs for the benchmark of each stage
+    #[arg(long)]
+    capture: bool,
     /// Passed by cargo
     #[arg(long, hide = true)]
     bench: bool,
@@ -29,16 +35,24 @@ pub struct Options {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Benchmark {
-    /// 100,000 pgbench transactions; also their replay, and the cost of one more plugin
+    /// 100,000 pgbench transactions, and the cost of one more plugin
     Pgbench,
+    /// 30,000 updates of 100 text columns
+    Wide,
+    /// 8,000 inserts of 21 kB of jsonb
+    Jsonb,
+    /// Each stage by itself, on captured messages and with no server
+    Stages,
+    /// What witnessing costs the database
+    Database,
     /// One update of 1,000,000 rows
     Update,
     /// Commit to durable finding, at 1,000 transactions a second
     Latency,
     /// Start with ten cached plugins, and an idle host
     Idle,
-    /// Rows of 200 columns
-    Wide,
+    /// Two inserts of 10,000 wide rows, without and with ANALYZE between them
+    Analyze,
     /// Values of 256 KiB
     Toast,
     /// 500 watched tables
@@ -65,9 +79,13 @@ fn main() {
         match benchmark {
             Benchmark::Pgbench => workloads::pgbench(&options),
             Benchmark::Update => workloads::update(&options),
-            Benchmark::Latency => responsiveness::latency(),
+            Benchmark::Latency => responsiveness::latency(&options),
             Benchmark::Idle => responsiveness::start_and_idle(),
             Benchmark::Wide => workloads::wide_rows(&options),
+            Benchmark::Jsonb => workloads::jsonb(&options),
+            Benchmark::Stages => stages::time(&options),
+            Benchmark::Database => database::cost(&options),
+            Benchmark::Analyze => workloads::analyze(&options),
             Benchmark::Toast => workloads::large_values(&options),
             Benchmark::Tables => workloads::many_tables(&options),
             Benchmark::Search => workloads::search(&options),

@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
+use crate::Options;
+use crate::backlog::{Reader, VERSIONS};
 use crate::measure::percentile;
 use crate::support::{Running, Value, World, guests};
 use crate::workloads::pgbench_world;
@@ -15,9 +17,9 @@ const TRANSACTIONS: usize = 20_000;
 const IDLE: Duration = Duration::from_secs(20);
 
 /// Returns once the host says that it is streaming.
-fn start_host(world: &World) -> Child {
-    let mut host =
-        world.command("run").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+fn start_host(world: &World, version: Reader) -> Child {
+    let mut command = version.command(world, "run");
+    let mut host = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     assert!(
         BufReader::new(host.stderr.as_mut().unwrap())
             .lines()
@@ -31,24 +33,20 @@ fn stop(mut host: Child) {
     assert!(host.wait().unwrap().success());
 }
 
-fn print_spread(what: &str, milliseconds: Vec<f64>) {
-    println!(
-        "{what}: median {:.2} ms, p99 {:.2} ms",
-        percentile(milliseconds.clone(), 50),
-        percentile(milliseconds, 99)
-    );
+/// Each figure is the median over the runs.
+fn print_spread(what: &str, runs: &[Vec<f64>]) {
+    let [median, p99] = [50, 99].map(|percent| {
+        percentile(runs.iter().map(|run| percentile(run.clone(), percent)).collect(), 50)
+    });
+    println!("{what}: median {median:.2} ms, p99 {p99:.2} ms");
 }
 
 /// From the commit's timestamp to the alert's arrival, which follows the finding's commit.
-pub fn latency() {
-    let world = pgbench_world(1_000_000);
-    world.install("attribution", "tables = ['pgbench_history']");
-    world.write(
-        "connectors/shop.toml",
-        world.read("connectors/shop.toml") + "[[sinks]]\nkind = 'stdout'",
-    );
+fn delays(world: &World, version: Reader) -> Vec<f64> {
+    let _ = std::fs::remove_dir_all(world.path(version.data_dir()));
+    world.db.run("SELECT pg_drop_replication_slot('pgwitness_shop')");
     world.db.run("CHECKPOINT");
-    let mut host = start_host(&world);
+    let mut host = start_host(world, version);
     let load = Running::spawn(world.postgres_tool("pgbench").args([
         "-n",
         "-Mprepared",
@@ -70,8 +68,23 @@ pub fn latency() {
         .collect();
     assert_eq!(delays.len(), TRANSACTIONS);
     stop(host);
-    println!("pgbench: {}", load.exits(0).lines().last().unwrap());
-    print_spread("commit to durable finding", delays);
+    load.exits(0);
+    delays
+}
+
+pub fn latency(options: &Options) {
+    let world = pgbench_world(1_000_000);
+    world.install("attribution", "tables = ['pgbench_history']");
+    world.write(
+        "connectors/shop.toml",
+        world.read("connectors/shop.toml") + "[[sinks]]\nkind = 'stdout'",
+    );
+    let rounds: Vec<_> =
+        (0..options.runs).map(|_| VERSIONS.map(|version| delays(&world, version))).collect();
+    for (index, version) in VERSIONS.into_iter().enumerate() {
+        let runs: Vec<_> = rounds.iter().map(|round| round[index].clone()).collect();
+        print_spread(version.name(), &runs);
+    }
 
     let mut file = std::fs::File::create(world.path("fsync")).unwrap();
     let sync = |_| {
@@ -79,7 +92,7 @@ pub fn latency() {
         file.write_all(&[1; 4096]).and_then(|()| file.sync_data()).unwrap();
         started.elapsed().as_secs_f64() * 1e3
     };
-    print_spread("the disk's own append and fsync", (0..2000).map(sync).collect());
+    print_spread("the disk's own append and fsync", &[(0..2000).map(sync).collect()]);
 }
 
 pub fn start_and_idle() {
@@ -93,14 +106,14 @@ pub fn start_and_idle() {
     assert_eq!(world.status()["plugins"].as_array().unwrap().len(), 10);
     let start = |_| {
         let started = Instant::now();
-        let host = start_host(&world);
+        let host = start_host(&world, Reader::Witness);
         let elapsed = started.elapsed();
         stop(host);
         elapsed.as_secs_f64() * 1e3
     };
     println!("start to streaming: median {:.0} ms", percentile((0..11).map(start).collect(), 50));
 
-    let host = start_host(&world);
+    let host = start_host(&world, Reader::Witness);
     let nanoseconds_on_cpu = || -> f64 {
         let threads = std::fs::read_dir(format!("/proc/{}/task", host.id())).unwrap().flatten();
         let spent = |thread: std::fs::DirEntry| {

@@ -3,26 +3,24 @@
 use std::fs::File;
 
 use crate::Options;
-use crate::backlog::{Backlog, Reader, WITH_PEERS, quiet_world, watch};
+use crate::backlog::{Backlog, Reader, VERSIONS, WITH_PEERS, in_turns, quiet_world, watch};
 use crate::measure::{Usage, percentile};
 use crate::support::folder::Ran;
 use crate::support::{World, guests};
 
 const ROWS_PER_SCALE: u32 = 100_000;
+pub const PGBENCH_TABLES: [&str; 4] =
+    ["pgbench_accounts", "pgbench_branches", "pgbench_tellers", "pgbench_history"];
+
+pub fn fill_pgbench(world: &World, accounts: u32) {
+    let scale = format!("--scale={}", accounts / ROWS_PER_SCALE);
+    Ran::of(world.postgres_tool("pgbench").args(["--initialize", "--quiet", &scale])).exits(0);
+}
 
 pub fn pgbench_world(accounts: u32) -> World {
     let mut world = quiet_world();
-    Ran::of(world.postgres_tool("pgbench").args([
-        "--initialize",
-        "--quiet",
-        &format!("--scale={}", accounts / ROWS_PER_SCALE),
-    ]))
-    .exits(0);
-    watch(
-        &mut world,
-        &["accounts", "branches", "tellers", "history"].map(|name| format!("pgbench_{name}")),
-        "aid",
-    );
+    fill_pgbench(&world, accounts);
+    watch(&mut world, &PGBENCH_TABLES.map(String::from), "aid");
     world
 }
 
@@ -83,16 +81,27 @@ fn reader_plugin_nanos(world: &World, runs: u32) -> f64 {
     percentile((0..runs).map(bench).collect(), 50)
 }
 
+/// Reading the backlog, and then verifying and replaying it, each beside the release.
+fn compare_in_full(backlog: &Backlog, name: &str, readers: &[Reader], options: &Options) {
+    if options.capture {
+        backlog.capture(&crate::stages::capture_path(name));
+    }
+    let world = &backlog.world;
+    backlog.compare(readers, options.runs);
+    export(world, "");
+    for command in ["verify", "verify export.jsonl", "replay export.jsonl --fail-on gap"] {
+        println!("{command}");
+        in_turns(&VERSIONS, options.runs, |version| Usage::of(&version.command(world, command)));
+    }
+}
+
 pub fn pgbench(options: &Options) {
     let backlog = pgbench_backlog(100_000);
     let readers: Vec<_> =
         WITH_PEERS.iter().copied().chain(options.debezium.then_some(Reader::Debezium)).collect();
-    let (live, world) = (backlog.compare(&readers, options.runs), &backlog.world);
-
-    export(world, "");
+    compare_in_full(&backlog, "pgbench", &readers, options);
+    let world = &backlog.world;
     assert!(world.ok("replay export.jsonl").contains("100000 transactions: 100000 clean"));
-    let replay = median_usage(world, "replay export.jsonl --fail-on gap", options.runs);
-    println!("{:22}{replay}   {:.1} × as fast as the live run", "replay", live.wall / replay.wall);
     println!(
         "one more plugin: {:.2} µs for a pgbench transaction",
         reader_plugin_nanos(world, options.runs) / 1000.0
@@ -134,14 +143,37 @@ fn custom(schema: &str, tables: &[String], count: u32, statement: &str) -> Backl
     Backlog::fill(world, |world| repeat(world, count, statement))
 }
 
-pub fn wide_rows(options: &Options) {
+/// 30,000 rows of 100 columns, each of 32 hex digits.
+pub fn wide_schema() -> String {
     let columns: String =
-        (1..200).map(|n| format!(", c{n} text DEFAULT 'value of column {n}'")).collect();
-    let schema = format!(
-        "CREATE TABLE wide (id int PRIMARY KEY{columns}); INSERT INTO wide SELECT generate_series(0, 19999)"
-    );
-    custom(&schema, &["wide".into()], 20_000, "UPDATE wide SET c1 = i WHERE id = i")
-        .compare(WITH_PEERS, options.runs);
+        (1..=100).map(|n| format!(", c{n} text DEFAULT md5(random()::text)")).collect();
+    format!(
+        "CREATE TABLE wide (id int PRIMARY KEY{columns}); INSERT INTO wide SELECT generate_series(0, 29999)"
+    )
+}
+
+pub fn wide_rows(options: &Options) {
+    let update = "UPDATE wide SET c1 = md5(i::text) WHERE id = i";
+    let backlog = custom(&wide_schema(), &["wide".into()], 30_000, update);
+    compare_in_full(&backlog, "wide", WITH_PEERS, options);
+}
+
+pub fn jsonb(options: &Options) {
+    let schema = "CREATE TABLE documents (id int PRIMARY KEY, body jsonb)";
+    let insert = "INSERT INTO documents SELECT i, jsonb_object_agg('key' || g, md5(random()::text))
+                  FROM generate_series(1, 460) g";
+    let backlog = custom(schema, &["documents".into()], 8000, insert);
+    compare_in_full(&backlog, "jsonb", WITH_PEERS, options);
+}
+
+/// The server describes the table again in mid-transaction, which should cost nothing.
+pub fn analyze(options: &Options) {
+    let insert = |from| format!("INSERT INTO wide SELECT generate_series({from}, {from} + 9999)");
+    for (name, between) in [("without", "NULL"), ("with", "ANALYZE wide")] {
+        println!("{name} ANALYZE");
+        let statements = format!("{}; {between}; {}", insert(30_000), insert(40_000));
+        custom(&wide_schema(), &["wide".into()], 1, &statements).compare(&VERSIONS, options.runs);
+    }
 }
 
 pub fn large_values(options: &Options) {

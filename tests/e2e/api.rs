@@ -4,13 +4,13 @@ use crate::prelude::*;
 
 const TOKEN: &str = "a-token-of-enough-length";
 
-struct Api {
+pub struct Api {
     base: String,
     host: Running,
 }
 
 impl Api {
-    fn start(world: &mut World) -> Self {
+    pub fn start(world: &mut World) -> Self {
         world.set_env("PGWITNESS_API_TOKEN", TOKEN);
         let mut host = world.spawn("run --listen 127.0.0.1:0");
         host.wait_for("streaming from");
@@ -40,7 +40,7 @@ impl Api {
     }
 
     #[track_caller]
-    fn get(&self, path: &str) -> Value {
+    pub fn get(&self, path: &str) -> Value {
         let (status, body) = self.send("GET", path, TOKEN, "");
         assert_eq!(status, 200, "{path}: {body}");
         serde_json::from_str(&body).unwrap_or(body.into())
@@ -87,6 +87,71 @@ fn every_documented_route_answers_and_all_but_health_need_the_token() {
     world.server.stop(Signal::SIGQUIT);
     until("it is not ready", || api.send("GET", "/readyz", TOKEN, "").0 == 503);
     api.host.stop();
+}
+
+#[test]
+fn the_document_keeps_all_that_was_released_and_describes_what_is_sent() {
+    let mut world = World::shop(NEWEST);
+    world.install("unruly", "");
+    let api = Api::start(&mut world);
+    world.db.run("INSERT INTO orders VALUES (1, NULL, 'count'); ALTER PUBLICATION deedglass_pub DROP TABLE refunds");
+    until("there is a gap", || !api.all("gaps?").is_empty());
+    until("there is a finding", || !api.all("findings?code=count&").is_empty());
+    let document = api.get("/openapi.json");
+    let released = std::fs::read(repository().join("tests/compat/openapi.json")).unwrap();
+    let released: Value = serde_json::from_slice(&released).unwrap();
+
+    let (operations, released_operations) = (operations(&document), operations(&released));
+    assert!(released_operations.len() > 40);
+    assert_eq!(Vec::from_iter(released_operations.difference(&operations)), [""; 0]);
+    let findings = &document["paths"]["/v1/connectors/{id}/findings"]["get"]["parameters"];
+    for parameter in findings.as_array().unwrap().iter().filter(|it| it["in"] == "query") {
+        let path =
+            format!("/v1/connectors/shop/findings?{}=1", parameter["name"].as_str().unwrap());
+        assert!(!api.send("GET", &path, TOKEN, "").1.contains("no parameter"), "{path}");
+    }
+    for (name, sent) in [
+        ("Transaction", api.all("transactions?").remove(0)),
+        ("Finding", api.all("findings?").remove(0)),
+        ("Gap", api.all("gaps?").remove(0)),
+        ("Status", api.get("/v1/connectors/shop")),
+    ] {
+        let [now, then] = [&document, &released].map(|it| &it["components"]["schemas"][name]);
+        for field in then["properties"].as_object().unwrap().keys() {
+            assert!(now["properties"].get(field).is_some(), "{name} has lost {field}");
+        }
+        for field in now["required"].as_array().unwrap().iter().map(|it| it.as_str().unwrap()) {
+            let kind = match &sent.get(field).unwrap_or_else(|| panic!("no {field} in {sent}")) {
+                Value::Null => "null",
+                Value::Bool(_) => "boolean",
+                Value::Number(_) => "integer",
+                Value::String(_) => "string",
+                Value::Array(_) => "array",
+                Value::Object(_) => "object",
+            };
+            let described = now["properties"][field]["type"].to_string();
+            assert!(described.contains(kind), "{name}.{field} is {kind}, not {described}");
+        }
+    }
+}
+
+/// Each operation with its id, and each with one of its query parameters.
+fn operations(document: &Value) -> std::collections::BTreeSet<String> {
+    let mut all = std::collections::BTreeSet::new();
+    for (path, item) in document["paths"].as_object().unwrap() {
+        for method in ["get", "patch"].into_iter().filter(|it| item.get(it).is_some()) {
+            all.insert(format!("{method} {path} is {}", item[method]["operationId"]));
+            let parameters = [&item["parameters"], &item[method]["parameters"]];
+            for parameter in parameters.into_iter().filter_map(Value::as_array).flatten() {
+                let shared = parameter["$ref"].as_str().and_then(|it| document.pointer(&it[1..]));
+                all.insert(format!(
+                    "{method} {path} takes {}",
+                    shared.unwrap_or(parameter)["name"]
+                ));
+            }
+        }
+    }
+    all
 }
 
 #[test]

@@ -36,6 +36,8 @@ fn a_full_disk_acknowledges_nothing_and_loses_nothing() {
     let mut host = Running::spawn(&mut cramped("run"));
     host.wait_for("Trying again");
     assert!(lsn(&world.slot("confirmed_flush_lsn").into()) <= lsn(&world.status()["position"]));
+    until("status says so", || world.status()["state"] == "stalled");
+    assert_says(&world.status()["notes"].to_string(), &["cannot write the store"]);
     drop(host);
 
     world.catch_up();

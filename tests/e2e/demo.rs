@@ -30,7 +30,7 @@ fn assert_nothing_is_left(folder: &Folder, printed: &str) {
 
 #[test]
 fn the_demo_tells_its_story_live_and_cleans_up() {
-    let folder = folder(&world::postgres_bin(15));
+    let folder = folder(&cluster::postgres_bin(15));
     let printed = folder.ok("demo");
     assert_says(&printed, &STORY);
     assert_nothing_is_left(&folder, &printed);
@@ -38,7 +38,7 @@ fn the_demo_tells_its_story_live_and_cleans_up() {
 
 #[test]
 fn an_interrupted_demo_cleans_up() {
-    let folder = folder(&world::postgres_bin(NEWEST));
+    let folder = folder(&cluster::postgres_bin(NEWEST));
     let mut demo = folder.spawn("demo");
     demo.wait_for("Started a throwaway Postgres");
     demo.signal(Signal::SIGINT);

@@ -170,11 +170,13 @@ fn oversized_values_and_transactions_are_cut_and_still_digested() {
 fn a_sensitive_value_reaches_no_file_or_log_and_a_key_changes_its_digest() {
     let mut world = World::shop(NEWEST);
     world.set_env("PGWITNESS_LOG", "trace");
-    world.db.run("INSERT INTO refunds (iban) VALUES ('XX00-SECRET')");
+    world.install("mirror", "table = 'refunds'\ncolumn = 'iban'");
+    world.db.run("INSERT INTO refunds (memo, iban) VALUES ('IN-THE-OPEN', 'XX00-SECRET')");
     let mut printed = world.fails(0, "run --until-lsn now");
     world.set_env("KEY", "sixteen or more bytes");
-    world.configure(&format!("{}\nsensitive_key = '${{KEY}}'", SHOP.config));
-    world.db.run("INSERT INTO refunds (iban) VALUES ('XX00-SECRET')");
+    let sink = "[[sinks]]\nkind = 'file'\npath = 'alerts.jsonl'";
+    world.configure(&format!("{}\nsensitive_key = '${{KEY}}'\n{sink}", SHOP.config));
+    world.db.run("INSERT INTO refunds (memo, iban) VALUES ('IN-THE-OPEN', 'XX00-SECRET')");
     printed += &world.fails(0, "run --until-lsn now");
 
     let digests: Vec<_> = world
@@ -191,6 +193,8 @@ fn a_sensitive_value_reaches_no_file_or_log_and_a_key_changes_its_digest() {
         digests[1]
     );
     assert!(!(printed + &world.ok("log --json") + &world.ok("show")).contains("SECRET"));
+    assert_eq!(world.files_holding("IN-THE-OPEN"), [".pgwitness/shop.db", "alerts.jsonl"]);
+    assert_eq!(world.files_holding("SECRET"), [""; 0]);
 }
 
 #[test]

@@ -29,11 +29,13 @@ mod demo;
 mod evidence;
 mod init;
 mod input;
+mod layering;
 mod model;
 mod reload;
 mod replay;
 mod sandbox;
 mod search;
+mod store;
 #[path = "../support/mod.rs"]
 mod support;
 

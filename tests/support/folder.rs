@@ -6,6 +6,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
+use memchr::memmem;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
@@ -46,6 +47,20 @@ impl Folder {
 
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap_or_default()
+    }
+
+    /// Those that hold the text, plainly or in a block of a store.
+    pub fn files_holding(&self, text: &str) -> Vec<String> {
+        let (mut unread, mut found) = (vec![self.dir.path().to_owned()], Vec::new());
+        while let Some(path) = unread.pop() {
+            if path.is_dir() {
+                unread.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));
+            } else if contents(&path).iter().any(|it| memmem::find(it, text.as_bytes()).is_some()) {
+                found.push(path.strip_prefix(self.dir.path()).unwrap().display().to_string());
+            }
+        }
+        found.sort();
+        found
     }
 
     pub fn set_env(&mut self, name: &str, value: impl Into<String>) {
@@ -111,6 +126,22 @@ impl Folder {
     pub fn spawn(&self, arguments: &str) -> Running {
         Running::spawn(&mut self.command(arguments))
     }
+}
+
+/// A file's bytes and, if it is a store, what each of its blocks expands to.
+fn contents(path: &Path) -> Vec<Vec<u8>> {
+    let mut contents = vec![fs::read(path).unwrap()];
+    if path.extension().is_some_and(|it| it == "db") {
+        let store = rusqlite::Connection::open(path).unwrap();
+        let mut select = store.prepare("SELECT lines FROM blocks").unwrap();
+        for body in select.query_map([], |row| row.get::<_, Vec<u8>>(0)).unwrap() {
+            let (body, magic) = (body.unwrap(), zstd::zstd_safe::MAGICNUMBER.to_le_bytes());
+            let frame = &body[memmem::find(&body, &magic).unwrap()..];
+            let frame = &frame[..zstd::zstd_safe::find_frame_compressed_size(frame).unwrap()];
+            contents.push(zstd::decode_all(frame).unwrap());
+        }
+    }
+    contents
 }
 
 impl Ran {

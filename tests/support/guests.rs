@@ -21,7 +21,7 @@ pub const BUNDLED: [&str; 8] = [
 
 pub fn source(plugin: &str) -> PathBuf {
     repository()
-        .join(if ["mirror", "reader", "unruly"].contains(&plugin) {
+        .join(if ["exhaustive", "mirror", "reader", "unruly"].contains(&plugin) {
             "tests/guests"
         } else {
             "plugins"

@@ -1,12 +1,13 @@
 //! What the tests and the benchmarks share. They drive the built binary, as a user would.
 
+pub mod cluster;
 pub mod folder;
 pub mod guests;
 pub mod oracle;
 pub mod proxy;
 pub mod receiver;
 pub mod sql;
-#[path = "../../host/src/postgres/throwaway.rs"]
+#[path = "../../host/src/source/throwaway.rs"]
 #[expect(dead_code, reason = "finding a server is for the demo")]
 pub mod throwaway;
 pub mod world;

@@ -1,21 +1,22 @@
 //! A Postgres server of a test's own, and a folder set up to witness it.
 
 use std::ops::{Deref, DerefMut};
-use std::path::PathBuf;
 
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
+use super::cluster::{self, PASSWORD};
 use super::proxy::Proxy;
 use super::sql::Sql;
 use super::throwaway::Throwaway;
 use super::{Folder, Running, eventually, lsn};
 
-pub const PASSWORD: &str = "admin-password";
 pub const NEWEST: u32 = 18;
 
 pub struct Setup {
     pub version: u32,
+    /// It needs a system identifier that no other test's server has.
+    pub is_own_cluster: bool,
     pub settings: &'static [&'static str],
     /// Options of `CREATE DATABASE`.
     pub database: &'static str,
@@ -26,6 +27,7 @@ pub struct Setup {
 
 pub const SHOP: Setup = Setup {
     version: NEWEST,
+    is_own_cluster: false,
     settings: &[],
     database: "",
     schema: "CREATE TABLE orders (id int PRIMARY KEY, status text, note text);
@@ -47,13 +49,6 @@ pub struct World {
     settings: &'static [&'static str],
 }
 
-pub fn postgres_bin(version: u32) -> PathBuf {
-    let variable = format!("PGWITNESS_POSTGRES_{version}");
-    std::env::var_os(&variable)
-        .unwrap_or_else(|| panic!("{variable} is not set; run the tests with ./dev test"))
-        .into()
-}
-
 fn dsn(port: u16, database: &str) -> String {
     format!("host=127.0.0.1 port={port} dbname={database} user=postgres password={PASSWORD}")
 }
@@ -61,7 +56,11 @@ fn dsn(port: u16, database: &str) -> String {
 impl World {
     /// The schema and the config, before `init`.
     pub fn bare(setup: Setup) -> Self {
-        let mut server = Throwaway::create(&postgres_bin(setup.version), PASSWORD).unwrap();
+        let mut server = if setup.is_own_cluster {
+            cluster::initialised(setup.version)
+        } else {
+            cluster::copied(setup.version)
+        };
         server.start(setup.settings).unwrap();
         Sql::connect(&dsn(server.port, "postgres"))
             .unwrap()

@@ -5,56 +5,80 @@ use axum::body::Bytes;
 use axum::extract::rejection::BytesRejection;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
+use utoipa::ToSchema;
 
-use super::Shared;
-use super::reply::{Refusal, blocking};
-use crate::boundary::defect::{self, Flaw};
-use crate::config::{Config, ListChanges};
+use super::reply::{Refusal, Refused, blocking};
+use super::state::{Api, Shared};
+use crate::config::ListChanges;
 use crate::evidence::name::{ColumnName, TableName};
-use crate::postgres::{Database, Dsn};
-use crate::witness::host::{Handle, load_config};
-use crate::witness::misnamed;
-use crate::witness::status::Status;
+use crate::ops::connector::unknown_name;
+use crate::ops::status::Status;
+use crate::witness::Handle;
+use crate::witness::reload::load_config;
 
-async fn status(api: &super::Api, handle: Handle) -> Result<Status, Refusal> {
+#[derive(Serialize, ToSchema)]
+pub struct Statuses {
+    items: Vec<Status>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Lists {
+    watched_tables: Vec<String>,
+    writable_tables: Vec<String>,
+    sensitive_columns: Vec<String>,
+}
+
+async fn status(api: &Api, handle: Handle) -> Result<Status, Refusal> {
     let running: Vec<_> = api.connectors.iter().map(|it| it.connector.id.clone()).collect();
     blocking(move || {
-        let (vitals, config) = (handle.vitals.lock().clone(), handle.configs.borrow().clone());
-        let mut status =
-            Status::from_store(&handle.location, Some(&config), Some(vitals.condition.clone()))?;
-        if vitals.wal_end.bytes() > 0 {
-            (status.lag_bytes, status.retained_wal_bytes) =
-                (Some(vitals.lag_bytes()), Some(vitals.retained_wal_bytes));
-        }
-        status.notes.extend(
-            vitals.cannot_store.then(|| "the store cannot be written; free disk space".to_owned()),
-        );
         let running: Vec<_> = running.iter().map(String::as_str).collect();
-        status.notes.extend(misnamed::find(&config, &handle.plugins_dir, &running));
-        Ok(status)
+        Ok(Status::of_running(&handle, &running)?)
     })
     .await
 }
 
-pub async fn list(State(api): Shared) -> Result<Json<Value>, Refusal> {
+/// The status of every connector.
+#[utoipa::path(get, path = "/v1/connectors", operation_id = "listConnectors", responses(
+    (status = 200, description = "All of them.", body = Statuses),
+))]
+pub async fn list(State(api): Shared) -> Result<Json<Statuses>, Refusal> {
     let mut items = Vec::new();
     for handle in &api.connectors {
         items.push(status(&api, handle.clone()).await?);
     }
-    Ok(Json(json!({"items": items})))
+    Ok(Json(Statuses { items }))
 }
 
+/// The status of one connector.
+#[utoipa::path(get, path = "/v1/connectors/{id}", operation_id = "getConnector", responses(
+    (status = 200, description = "Its status.", body = Status),
+    (status = 404, response = Refused),
+))]
 pub async fn one(State(api): Shared, Path(id): Path<String>) -> Result<Json<Status>, Refusal> {
     status(&api, api.connector(&id)?).await.map(Json)
 }
 
-/// Saves the lists to the config file, from which the host takes them like any other edit.
+/// Replaces the lists given, in the config file. The host takes them like any other edit of it.
+#[utoipa::path(
+    patch,
+    path = "/v1/connectors/{id}",
+    operation_id = "changeLists",
+    request_body = ListChanges,
+    responses(
+        (status = 200, description = "The lists as saved.", body = Lists),
+        (status = 400, response = Refused),
+        (status = 404, response = Refused),
+        (status = 413, response = Refused),
+        (status = 422, response = Refused),
+    )
+)]
 pub async fn patch(
     State(api): Shared,
     Path(id): Path<String>,
     body: Result<Bytes, BytesRejection>,
-) -> Result<Json<Value>, Refusal> {
+) -> Result<Json<Lists>, Refusal> {
     let handle = api.connector(&id)?;
     let body = body.map_err(|rejection| {
         Refusal(rejection.status(), "the body is cut off, or over the limit of 256 KiB".into())
@@ -74,25 +98,9 @@ pub async fn patch(
         return Err(Refusal(StatusCode::UNPROCESSABLE_ENTITY, problem));
     }
     blocking(move || Ok(crate::files::replace(&handle.connector.path, text.as_bytes())?)).await?;
-    Ok(Json(json!({
-        "watched_tables": config.scope.watched.iter().map(TableName::typed).collect::<Vec<_>>(),
-        "writable_tables": config.scope.writable.iter().map(TableName::typed).collect::<Vec<_>>(),
-        "sensitive_columns": config.scope.sensitive.iter().map(ColumnName::typed).collect::<Vec<_>>(),
-    })))
-}
-
-/// A misspelt name, once saved, would stop the next start. If the database cannot be asked, the
-/// host judges the names when it can.
-async fn unknown_name(config: &Config, running: &Config) -> Option<String> {
-    let database = Database::connect(&Dsn::parse(&config.dsn().ok()?).ok()?).await.ok()?;
-    let catalog =
-        database.catalog(&config.scope.publication, config.scope.named_tables()).await.ok()?;
-    let mut defects = defect::find(&catalog, &config.scope).into_iter();
-    let no_table = defects.find(|defect| matches!(defect.flaw, Flaw::NoTable | Flaw::NotATable));
-    let no_column = || {
-        defect::unknown_sensitive_column(&catalog, &config.scope, |name| {
-            running.scope.sensitive.contains(name)
-        })
-    };
-    no_table.map(|defect| format!("{defect}. {}", defect.fix())).or_else(no_column)
+    Ok(Json(Lists {
+        watched_tables: config.scope.watched.iter().map(TableName::typed).collect(),
+        writable_tables: config.scope.writable.iter().map(TableName::typed).collect(),
+        sensitive_columns: config.scope.sensitive.iter().map(ColumnName::typed).collect(),
+    }))
 }

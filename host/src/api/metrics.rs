@@ -1,4 +1,4 @@
-//! Prometheus metrics, made afresh from the connectors' vitals at each scrape.
+//! Prometheus metrics, made afresh from the connectors' stats at each scrape.
 
 use std::sync::atomic::AtomicU64;
 
@@ -10,16 +10,24 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::{Metric, Registry};
 
-use super::Shared;
 use super::reply::{Refusal, blocking};
-use crate::witness::host::Handle;
-use crate::witness::vitals::Phase;
+use super::state::Shared;
+use crate::query::Evidence;
+use crate::witness::Handle;
+use crate::witness::stats::Phase;
 
 type Labels = Vec<(&'static str, String)>;
 type Gauges = Family<Labels, Gauge<u64, AtomicU64>>;
 type Counters = Family<Labels, Counter>;
 
-pub async fn scrape(State(api): Shared) -> Result<impl IntoResponse, Refusal> {
+/// Prometheus metrics.
+#[utoipa::path(get, path = "/metrics", responses((
+    status = 200,
+    description = "In the OpenMetrics text format.",
+    body = String,
+    content_type = "application/openmetrics-text",
+)))]
+pub async fn metrics(State(api): Shared) -> Result<impl IntoResponse, Refusal> {
     let text = blocking(move || Ok(render(&api.connectors)?)).await?;
     Ok((
         [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
@@ -68,7 +76,7 @@ fn render(connectors: &[Handle]) -> anyhow::Result<String> {
     let outbox: Gauges = family(registry, "outbox_depth", "Alerts waiting for the sink");
 
     for handle in connectors {
-        let (vitals, config) = (handle.vitals.lock().clone(), handle.configs.borrow().clone());
+        let (stats, config) = (handle.stats.lock().clone(), handle.configs.borrow().clone());
         let with = |more: &[(&'static str, &str)]| -> Labels {
             [("connector", &*handle.connector.id)]
                 .iter()
@@ -77,42 +85,38 @@ fn render(connectors: &[Handle]) -> anyhow::Result<String> {
                 .collect()
         };
         for (family, value) in [
-            (
-                &streaming,
-                u64::from(vitals.condition.phase == Phase::Streaming && !vitals.cannot_store),
-            ),
-            (&halted, u64::from(vitals.condition.phase == Phase::Halted)),
-            (&stalled, u64::from(vitals.condition.phase == Phase::Stalled)),
-            (&unsettled, vitals.unsettled_for.as_secs()),
-            (&lag, vitals.lag_bytes()),
-            (&retained, vitals.retained_wal_bytes),
-            (&open_gaps, vitals.open_gaps as u64),
-            (&unloaded, vitals.condition.plugin_problems.len() as u64),
+            (&streaming, u64::from(stats.is_at_work())),
+            (&halted, u64::from(stats.health.phase == Phase::Halted)),
+            (&stalled, u64::from(stats.health.phase == Phase::Stalled)),
+            (&unsettled, stats.unsettled_for.as_secs()),
+            (&lag, stats.lag_bytes()),
+            (&retained, stats.retained_wal_bytes),
+            (&open_gaps, stats.open_gaps as u64),
+            (&unloaded, stats.health.plugin_problems.len() as u64),
         ] {
             family.get_or_create(&with(&[])).set(value);
         }
+        let totals = &stats.totals;
         for (family, value) in
-            [(&transactions, vitals.transactions), (&changes, vitals.changes), (&gaps, vitals.gaps)]
+            [(&transactions, totals.transactions), (&changes, totals.changes), (&gaps, totals.gaps)]
         {
             family.get_or_create(&with(&[])).inc_by(value);
         }
-        for ((plugin, class), count) in &vitals.findings {
+        for ((plugin, class), count) in &totals.findings {
             findings
-                .get_or_create(&with(&[("plugin", plugin), ("class", class.as_str())]))
+                .get_or_create(&with(&[("plugin", plugin), ("class", class.into_str())]))
                 .inc_by(*count);
         }
-        for ((plugin, stats), condition) in
-            vitals.plugin_stats.iter().zip(&vitals.condition.plugins)
-        {
+        for ((plugin, stats), health) in stats.plugin_stats.iter().zip(&stats.health.plugins) {
             let labels = with(&[("plugin", plugin)]);
             calls.get_or_create(&labels).inc_by(stats.transactions);
             seconds.get_or_create(&labels).inc_by(stats.time.as_secs_f64());
             failures.get_or_create(&labels).inc_by(stats.failures);
-            suspended.get_or_create(&labels).set(condition.suspended.is_some().into());
+            suspended.get_or_create(&labels).set(health.suspended.is_some().into());
         }
-        for sink in
-            handle.location.open()?.sink_health(config.sinks.iter().map(|sink| &*sink.name))?
-        {
+        // A store that is gone must not take the other figures with it: they say that it halted.
+        let sinks = Evidence::open(&handle.location).and_then(|evidence| evidence.sinks(&config));
+        for sink in sinks.unwrap_or_default() {
             outbox.get_or_create(&with(&[("sink", &sink.name)])).set(sink.pending);
         }
     }

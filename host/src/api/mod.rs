@@ -1,9 +1,12 @@
 //! The HTTP interface of a running host.
 
 mod connectors;
+mod document;
+mod health;
 mod metrics;
 mod pages;
 mod reply;
+mod state;
 
 use std::sync::Arc;
 
@@ -12,54 +15,42 @@ use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
-use axum::{Json, Router};
-use serde_json::json;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
 use self::reply::Refusal;
-use crate::witness::host::Handle;
-use crate::witness::vitals::Phase;
+use self::state::{Api, Shared};
+use crate::witness::Handle;
 
 const TOKEN_VARIABLE: &str = "PGWITNESS_API_TOKEN";
 const MIN_TOKEN_BYTES: usize = 16;
 const MAX_BODY_BYTES: usize = 256 << 10;
 const MAX_TARGET_BYTES: usize = 8 << 10;
 
-struct Api {
-    connectors: Vec<Handle>,
-    /// Compared as hashes, so that not even the token's length shows in the timing.
-    token_hash: [u8; 32],
-    /// One edit of a config at a time.
-    editing: tokio::sync::Mutex<()>,
-}
-
-type Shared = State<Arc<Api>>;
-
 /// Starts serving in the background of the current runtime.
 pub async fn serve(address: &str, connectors: Vec<Handle>) -> Result<()> {
     let token = std::env::var(TOKEN_VARIABLE).ok().filter(|token| token.trim().len() >= MIN_TOKEN_BYTES).with_context(|| {
         format!("--listen needs a bearer token of {MIN_TOKEN_BYTES} or more characters in {TOKEN_VARIABLE}; make one with `openssl rand -hex 32`")
     })?;
-    let api = Arc::new(Api {
-        connectors,
-        token_hash: Sha256::digest(token.trim()).into(),
-        editing: Default::default(),
-    });
-    let router = Router::new()
-        .route("/readyz", get(readiness))
-        .route("/metrics", get(metrics::scrape))
-        .route(
-            "/openapi.json",
-            get(([(header::CONTENT_TYPE, "application/json")], include_str!("openapi.json"))),
-        )
-        .route("/v1/connectors", get(connectors::list))
-        .route("/v1/connectors/{id}", get(connectors::one).patch(connectors::patch))
-        .route("/v1/connectors/{id}/transactions", get(pages::transactions))
-        .route("/v1/connectors/{id}/findings", get(pages::findings))
-        .route("/v1/connectors/{id}/gaps", get(pages::gaps))
+    let (guarded, mut document) = OpenApiRouter::with_openapi(document::outline())
+        .routes(routes!(health::readiness))
+        .routes(routes!(metrics::metrics))
+        .routes(routes!(document::openapi))
+        .routes(routes!(connectors::list))
+        .routes(routes!(connectors::one, connectors::patch))
+        .routes(routes!(pages::transactions))
+        .routes(routes!(pages::findings))
+        .routes(routes!(pages::gaps))
+        .split_for_parts();
+    document::require_token(&mut document);
+    let (open, open_paths) = OpenApiRouter::new().routes(routes!(health::health)).split_for_parts();
+    document.merge(open_paths);
+    let token_hash = Sha256::digest(token.trim()).into();
+    let api = Arc::new(Api { connectors, token_hash, editing: Default::default(), document });
+    let router = guarded
         .fallback(async || {
             Refusal(
                 StatusCode::NOT_FOUND,
@@ -67,7 +58,7 @@ pub async fn serve(address: &str, connectors: Vec<Handle>) -> Result<()> {
             )
         })
         .layer(middleware::from_fn_with_state(api.clone(), admit))
-        .route("/healthz", get(async || Json(json!({"status": "ok"}))))
+        .merge(open)
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .with_state(api);
     let listener = TcpListener::bind(address).await;
@@ -108,33 +99,4 @@ async fn admit(State(api): Shared, request: Request, next: Next) -> Response {
         next.run(request).await,
     )
         .into_response()
-}
-
-/// Ready while every connector is streaming and storing.
-async fn readiness(State(api): Shared) -> impl IntoResponse {
-    let is_ready = |handle: &Handle| {
-        let vitals = handle.vitals.lock();
-        vitals.condition.phase == Phase::Streaming && !vitals.cannot_store
-    };
-    let not_ready: Vec<_> = api
-        .connectors
-        .iter()
-        .filter(|handle| !is_ready(handle))
-        .map(|handle| &handle.connector.id)
-        .collect();
-    let status =
-        if not_ready.is_empty() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-    (status, Json(json!({"ready": not_ready.is_empty(), "not_ready": not_ready})))
-}
-
-impl Api {
-    fn connector(&self, id: &str) -> Result<Handle, Refusal> {
-        let found = self.connectors.iter().find(|handle| handle.connector.id == id).cloned();
-        found.ok_or_else(|| {
-            Refusal(
-                StatusCode::NOT_FOUND,
-                "there is no such connector; /v1/connectors lists them".into(),
-            )
-        })
-    }
 }

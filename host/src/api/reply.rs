@@ -6,6 +6,12 @@ use axum::response::{IntoResponse, Response};
 
 pub struct Refusal(pub StatusCode, pub String);
 
+/// What is wrong.
+#[derive(serde::Serialize, utoipa::ToResponse)]
+pub struct Refused {
+    error: String,
+}
+
 impl Refusal {
     pub fn bad_request(cause: impl std::fmt::Display) -> Self {
         Self(StatusCode::BAD_REQUEST, format!("{cause:#}"))
@@ -20,7 +26,7 @@ impl From<anyhow::Error> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        (self.0, Json(serde_json::json!({"error": self.1}))).into_response()
+        (self.0, Json(Refused { error: self.1 })).into_response()
     }
 }
 

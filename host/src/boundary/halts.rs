@@ -23,6 +23,13 @@ pub fn publication_missing(detail: String) -> Halt {
     halt("publication_missing", detail, way_out)
 }
 
+/// It is not recorded: the store is where it would go.
+pub fn store_damaged(damage: &str) -> Halt {
+    let way_out = "Restore the store from a backup, or move it aside to start a new one; the host \
+                   then records what it can no longer read from the slot as a gap";
+    halt("store_damaged", format!("the store is damaged: {damage}"), way_out.into())
+}
+
 pub fn slot_missing(slot: &str) -> Halt {
     let detail =
         format!("the replication slot {slot} is gone, and with it every change not yet stored");

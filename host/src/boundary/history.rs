@@ -12,7 +12,7 @@ use crate::evidence::{Lsn, Position, Time};
 
 /// The database that positions belong to.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Origin {
+pub struct WalSource {
     pub system_id: String,
     pub timeline: u32,
     pub database_oid: u32,
@@ -24,7 +24,7 @@ pub struct Origin {
 /// A server as a replication connection identifies it.
 #[derive(Debug, Clone)]
 pub struct System {
-    pub origin: Origin,
+    pub origin: WalSource,
     pub wal_end: Position,
 }
 
@@ -39,7 +39,7 @@ pub enum Kinship {
     OtherCluster,
 }
 
-impl Origin {
+impl WalSource {
     pub fn kinship(&self, other: &Self) -> Kinship {
         if self.system_id != other.system_id {
             return Kinship::OtherCluster;
@@ -130,9 +130,9 @@ impl Overlap {
 mod tests {
     use super::*;
 
-    fn origin(timeline: u32, forks: &[(u32, u64)]) -> Origin {
+    fn origin(timeline: u32, forks: &[(u32, u64)]) -> WalSource {
         let forks = forks.iter().map(|&(timeline, end)| (timeline, Position::new(end))).collect();
-        Origin { system_id: "1".into(), timeline, database_oid: 5, forks }
+        WalSource { system_id: "1".into(), timeline, database_oid: 5, forks }
     }
 
     #[test]

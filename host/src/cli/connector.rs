@@ -1,12 +1,11 @@
 //! `connector`.
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 
 use super::output::Out;
 use super::{Common, Outcome, check, init};
-use crate::config::{Connector, starter};
-use crate::postgres::Database;
-use crate::witness::block_on;
+use crate::config::Connector;
+use crate::ops;
 
 /// Write a starter config for a database
 #[derive(clap::Subcommand)]
@@ -37,21 +36,8 @@ pub fn run(command: Command, common: &Common, out: &mut Out) -> Result<Outcome> 
     }
 }
 
-fn new(Connector { id, path }: &Connector, common: &Common, out: &mut Out) -> Result<Outcome> {
-    if path.exists() {
-        bail!("{} already exists; edit it, or choose another name", path.display());
-    }
-    let tables = block_on(async {
-        Ok(Database::connect(&init::admin_dsn()?).await?.table_summaries().await?)
-    })?;
-    if tables.is_empty() {
-        bail!("the database has no tables; check the database's name in PGWITNESS_ADMIN_DSN");
-    }
-    path.parent()
-        .map_or(Ok(()), std::fs::create_dir_all)
-        .with_context(|| format!("cannot write {}", path.display()))?;
-    crate::files::replace(path, starter::config(id, &tables).as_bytes())?;
-    let watched = tables.iter().filter(|table| table.obstacle.is_none()).count() as u64;
+fn new(connector: &Connector, common: &Common, out: &mut Out) -> Result<Outcome> {
+    let (watched, path) = (ops::connector::write_starter(connector)?, &connector.path);
     if common.json {
         out.json(&serde_json::json!({"path": path.display().to_string(), "tables": watched}))?;
     } else {

@@ -1,6 +1,6 @@
 //! `log` and `findings`.
 
-use std::time::Duration;
+use std::ops::ControlFlow::{Break, Continue};
 
 use anyhow::Result;
 
@@ -8,11 +8,8 @@ use super::output::{DIM, Out, PLAIN};
 use super::select::{self, Select};
 use super::{Common, Outcome, render};
 use crate::evidence::record::{Kind, Record};
-use crate::search::Search;
-use crate::store::filter::Filter;
-use crate::store::{Follower, Group};
-
-const FOLLOW_POLL: Duration = Duration::from_millis(100);
+use crate::query::search::Search;
+use crate::query::{Evidence, Filter, Group, Seen};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,50 +26,44 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Listing {
+pub enum Printed {
     Records,
     Findings,
 }
 
-pub fn run(args: Args, listing: Listing, common: &Common, out: &mut Out) -> Result<Outcome> {
-    let store = args.select.location(common)?.open()?;
+pub fn run(args: Args, printed: Printed, common: &Common, out: &mut Out) -> Result<Outcome> {
+    let evidence = Evidence::open(&args.select.location(common)?)?;
     let config = select::config_if_valid(&args.select.connector(common)?).ok();
-    let mut filter = args.search.into_filter(&store, config.as_ref())?;
-    filter.kind = (listing == Listing::Findings).then_some(Kind::Finding);
-    let (mut follower, mut room) = (Follower::default(), args.limit.unwrap_or(usize::MAX));
-    let mut warning = None;
-    loop {
-        let mut scan = store.scan(&filter, follower.resume_after(&store, &filter)?)?;
-        while room > 0 {
-            let Some(group) = scan.next()? else { break };
-            if !follower.is_new(&group, &scan) {
-                continue;
+    let mut filter = evidence.filter(args.search, config.as_ref())?;
+    filter.kind = (printed == Printed::Findings).then_some(Kind::Finding);
+    let (mut room, mut warned) = (args.limit.unwrap_or(usize::MAX), Vec::new());
+    evidence.list(&filter, args.follow, |seen| {
+        match (seen, printed) {
+            (Seen::Group(_), _) if room == 0 => {}
+            (Seen::Group(group), Printed::Records) => room -= records(group, &filter, common, out)?,
+            (Seen::Group(group), Printed::Findings) => {
+                room -= findings(group, &filter, room, common, out)?;
             }
-            room -= match listing {
-                Listing::Records => records(&group, &filter, common, out)?,
-                Listing::Findings => findings(&group, &filter, room, common, out)?,
-            };
+            (Seen::End(warnings), _) => {
+                out.flush()?;
+                for warning in warnings {
+                    if !warned.contains(&warning) {
+                        tracing::warn!("{warning}");
+                        warned.push(warning);
+                    }
+                }
+            }
         }
-        out.flush()?;
-        if let Some(words) = scan.warning().filter(|words| warning.as_ref() != Some(words)) {
-            tracing::warn!("{words}");
-            warning = Some(words);
-        }
-        if !args.follow || room == 0 {
-            return Ok(Outcome::Fine);
-        }
-        follower.end_round(&scan);
-        while store.head()?.n == scan.head.n {
-            std::thread::sleep(FOLLOW_POLL);
-        }
-    }
+        Ok(if room > 0 { Continue(()) } else { Break(()) })
+    })?;
+    Ok(Outcome::Fine)
 }
 
 /// Returns how many items it printed.
 fn records(group: &Group, filter: &Filter, common: &Common, out: &mut Out) -> Result<usize> {
     if common.json {
         out.json_line(&group.exported_line())?;
-        group.findings.iter().try_for_each(|finding| out.json_line(&finding.line))?;
+        group.findings.iter().try_for_each(|finding| out.json_line(&finding.line()))?;
         return Ok(1);
     }
     match (&group.first.record, group.verdict) {
@@ -105,7 +96,7 @@ fn findings(
         group.entries().filter(|entry| filter.picks(&entry.record)).take(room).collect();
     for entry in &picked {
         if common.json {
-            out.json_line(&entry.line)?;
+            out.json_line(&entry.line())?;
         } else {
             let place = group
                 .transaction()

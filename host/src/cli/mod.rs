@@ -1,5 +1,6 @@
 //! The command line: each command's flags, and what it prints.
 
+mod backup;
 mod check;
 mod connector;
 mod demo;
@@ -106,12 +107,18 @@ enum Command {
   pgwitness findings --plugin row-limit --follow --json")]
     Findings(log::Args),
     Verify(verify::Args),
+    Backup(backup::Args),
     Prune(prune::Args),
     Rebaseline(rebaseline::Args),
     Record(record::Args),
     Replay(replay::Args),
     #[command(subcommand)]
     Plugin(plugin::Command),
+    #[cfg(feature = "stage-benchmark")]
+    #[command(hide = true)]
+    TimeStages {
+        capture: PathBuf,
+    },
     /// Print completions for a shell
     #[command(after_help = "Example:\n  source <(pgwitness completions bash)")]
     Completions {
@@ -135,6 +142,7 @@ impl Outcome {
 
 pub fn main() -> ExitCode {
     let Cli { command, common } = Cli::parse();
+    crate::witness::signals::survive_file_size_limit();
     output::start_logging(if matches!(command, Command::Demo(_)) {
         tracing::Level::ERROR
     } else {
@@ -173,15 +181,23 @@ fn dispatch(command: Command, common: &Common, out: &mut Out) -> Result<Outcome>
         Command::Check(args) => check::run(&args, common, out),
         Command::Run(args) => run::run(args, common),
         Command::Status(args) => status::run(&args, common, out),
-        Command::Log(args) => log::run(args, log::Listing::Records, common, out),
+        Command::Log(args) => log::run(args, log::Printed::Records, common, out),
         Command::Show(args) => show::run(&args, common, out),
-        Command::Findings(args) => log::run(args, log::Listing::Findings, common, out),
+        Command::Findings(args) => log::run(args, log::Printed::Findings, common, out),
         Command::Verify(args) => verify::run(&args, common, out),
+        Command::Backup(args) => backup::run(&args, common, out),
         Command::Prune(args) => prune::run(&args, common, out),
         Command::Rebaseline(args) => rebaseline::run(&args, common, out),
         Command::Record(args) => record::run(&args, common, out),
         Command::Replay(args) => replay::run(&args, common, out),
         Command::Plugin(command) => plugin::run(command, common, out),
+        #[cfg(feature = "stage-benchmark")]
+        Command::TimeStages { capture } => {
+            for timing in crate::ops::stages::time(&capture, &common.plugins_dir())? {
+                out.json(&timing)?;
+            }
+            Ok(Outcome::Fine)
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "pgwitness", &mut script);

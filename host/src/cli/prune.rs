@@ -1,13 +1,14 @@
 //! `prune`.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use indicatif::HumanBytes;
 
 use super::output::Out;
 use super::select::{self, Select};
 use super::{Common, Outcome};
 use crate::evidence::Time;
-use crate::search::parse_time;
+use crate::ops::prune::{self, Pruned};
+use crate::query::search::parse_time;
 
 /// Remove old records and free their disk space. The chain still verifies, and the host may be running
 #[derive(clap::Args)]
@@ -23,19 +24,13 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
-    let mut store = args.select.location(common)?.open()?;
-    let before = match args.before {
-        Some(before) => before,
+    let location = args.select.location(common)?;
+    let Pruned { removed, before, freed_bytes: freed } = match args.before {
+        Some(before) => prune::before(&location, before)?,
         None => {
-            let retention = select::config_if_valid(&args.select.connector(common)?)?.retention;
-            Time::ago(retention.context(
-                "say what to remove: pass --before, or set `retention` under [store] in the config",
-            )?)
+            prune::by_config(&location, &select::config_if_valid(&args.select.connector(common)?)?)?
         }
     };
-    let size = store.bytes_on_disk();
-    let removed = store.prune(before)?;
-    let freed = size.saturating_sub(store.bytes_on_disk());
     if common.json {
         out.json(&serde_json::json!({"removed": removed, "before": before, "freed_bytes": freed}))?;
     } else {

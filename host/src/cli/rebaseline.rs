@@ -7,8 +7,8 @@ use anyhow::{Result, bail};
 use super::output::Out;
 use super::select::Select;
 use super::{Common, Outcome};
+use crate::ops::rebaseline::rebaseline;
 use crate::witness::block_on;
-use crate::witness::rebaseline::rebaseline;
 
 /// Get past a halt: drop the slot, and record what goes unseen as a gap
 #[derive(clap::Args)]

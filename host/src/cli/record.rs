@@ -9,9 +9,10 @@ use super::output::Out;
 use super::select::Select;
 use super::{Common, Outcome};
 use crate::config::period::Period;
+use crate::ops;
+use crate::witness::block_on;
 use crate::witness::signals::{Repeat, stop_on_signal};
-use crate::witness::vitals::{Phase, SharedVitals};
-use crate::witness::{block_on, recorder};
+use crate::witness::stats::{Phase, SharedStats};
 
 /// Capture live traffic to a file, through a temporary slot that disturbs nothing
 #[derive(clap::Args)]
@@ -37,19 +38,19 @@ pub struct Args {
 pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     let config = args.select.connector(common)?.load()?;
     let transactions = block_on(async {
-        let (stop, vitals) = (stop_on_signal(Repeat::Exits)?, SharedVitals::default());
+        let (stop, stats) = (stop_on_signal(Repeat::Exits)?, SharedStats::default());
         if let Some(Period(duration)) = args.duration {
-            let (stop, vitals) = (stop.clone(), vitals.clone());
+            let (stop, stats) = (stop.clone(), stats.clone());
             tokio::spawn(async move {
                 // Making the slot can take any time, and is not yet recording.
-                while vitals.lock().condition.phase == Phase::Starting {
+                while stats.lock().health.phase == Phase::Starting {
                     tokio::time::sleep(Duration::from_millis(10)).await;
                 }
                 tokio::time::sleep(duration).await;
                 stop.cancel();
             });
         }
-        recorder::record(config, &args.output, args.count, vitals, stop).await
+        ops::record::record(config, &args.output, args.count, stats, stop).await
     })?;
     tracing::info!(
         "recorded {} to {}",

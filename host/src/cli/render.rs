@@ -5,9 +5,11 @@ use anyhow::Result;
 
 use super::output::{BAD, BOLD, DIM, DOUBTFUL, GOOD, Out, PLAIN};
 use crate::evidence::Value;
+use crate::evidence::change::Change;
+use crate::evidence::op::Op;
 use crate::evidence::packed::PackedImage;
 use crate::evidence::record::{Class, Gap, Record};
-use crate::evidence::transaction::{Activity, Change, Op, Transaction};
+use crate::evidence::transaction::{Activity, Transaction};
 use crate::evidence::verdict::Verdict;
 use crate::text::{counted, first_few, shortened};
 
@@ -127,7 +129,7 @@ pub fn details<'a>(
     tx: &Transaction,
     verdict: Verdict,
     findings: impl Iterator<Item = &'a Record>,
-    gaps: &[Gap],
+    gaps: &[std::sync::Arc<Gap>],
     max_changes: usize,
 ) -> Result<()> {
     out.put(verdict_style(verdict), verdict)?.put(PLAIN, format_args!("  {}", author(tx)))?;

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 use super::Common;
 use crate::config::{Config, Connector};
-use crate::store::Location;
+use crate::query::Location;
 
 #[derive(clap::Args)]
 pub struct Select {

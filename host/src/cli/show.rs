@@ -5,8 +5,7 @@ use anyhow::{Result, bail};
 use super::output::{DIM, Out};
 use super::select::Select;
 use super::{Common, Outcome, render};
-use crate::store::filter::Filter;
-use crate::store::{Group, Store};
+use crate::query::Evidence;
 
 /// Show one transaction: who, the verdict and why, and each change as old → new
 #[derive(clap::Args)]
@@ -22,14 +21,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
-    let store = args.select.location(common)?.open()?;
+    let evidence = Evidence::open(&args.select.location(common)?)?;
     let found = match &args.transaction {
-        Some(wanted) => find(&store, wanted)?,
-        None => first(
-            &store,
-            Filter { commit_lsn: Some(store.cursor()?.last_commit()), ..Filter::default() },
-            0,
-        )?,
+        Some(wanted) => evidence.find(wanted)?,
+        None => evidence.latest_transaction()?,
     };
     let Some(group) = found else {
         let wanted = args.transaction.as_deref().unwrap_or("yet");
@@ -38,7 +33,7 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     match (group.transaction(), group.verdict) {
         (Some(_), _) if common.json => {
             let line = group.exported_line();
-            let findings: Vec<_> = group.findings.iter().map(|finding| &*finding.line).collect();
+            let findings: Vec<_> = group.findings.iter().map(|finding| finding.line()).collect();
             let (open, gaps) =
                 (line.strip_suffix('}').unwrap_or(&line), serde_json::to_string(&group.gaps)?);
             out.json_line(&format!(
@@ -66,32 +61,14 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
                     ),
                 )?;
             }
-            let digest = crate::evidence::conceal::sha256_text(&tx.digest);
+            let digest = crate::evidence::conceal::sha256_text(&tx.digest());
             out.styled_line(
                 DIM,
                 format_args!("  record {}, xid {}, digest {digest}", group.first.n, tx.xid),
             )?;
         }
-        _ if common.json => out.json_line(&group.first.line)?,
+        _ if common.json => out.json_line(&group.first.line())?,
         _ => render::other(out, &group.first.record)?,
     }
     Ok(Outcome::Fine)
-}
-
-fn find(store: &Store, wanted: &str) -> Result<Option<Group>> {
-    let by_lsn =
-        wanted.parse().ok().map(|lsn| Filter { commit_lsn: Some(lsn), ..Filter::default() });
-    for filter in
-        by_lsn.into_iter().chain([Filter { action: Some(wanted.into()), ..Filter::default() }])
-    {
-        if let Some(group) = first(store, filter, 0)? {
-            return Ok(Some(group));
-        }
-    }
-    let Ok(n) = wanted.parse::<u64>() else { return Ok(None) };
-    Ok(first(store, Filter::default(), n.saturating_sub(1))?.filter(|group| group.first.n <= n))
-}
-
-fn first(store: &Store, filter: Filter, after: u64) -> Result<Option<Group>> {
-    store.scan(&filter, after)?.next()
 }

@@ -7,11 +7,11 @@ use super::output::{BAD, BOLD, DOUBTFUL, GOOD, Out};
 use super::select::{self, Select};
 use super::{Common, Outcome, render};
 use crate::evidence::{Lsn, Position};
-use crate::store::Location;
+use crate::ops::status::Status;
+use crate::query::Location;
 use crate::text::{counted, first_few};
-use crate::witness::status::Status;
-use crate::witness::vitals::Phase;
-use crate::witness::{block_on, misnamed};
+use crate::witness::block_on;
+use crate::witness::stats::Phase;
 
 /// Say how a connector is doing, whether or not the host is running
 #[derive(clap::Args)]
@@ -33,15 +33,7 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
             Err(error) if !location.exists() => return Err(error),
             config => config,
         };
-        let mut status = Status::from_store(&location, config.as_ref().ok(), None)?;
-        match config {
-            Ok(config) => block_on(async {
-                status.notes.extend(misnamed::find(&config, &common.plugins_dir(), &[]));
-                status.ask_server(&config).await;
-                Ok(())
-            })?,
-            Err(error) => status.notes.push(format!("lag and retained WAL are unknown: {error:#}")),
-        }
+        let status = block_on(Status::of(&location, config, &common.plugins_dir()))?;
         if common.json { out.json(&status)? } else { print(&status, out)? }
     }
     Ok(Outcome::Fine)
@@ -104,6 +96,6 @@ fn print(status: &Status, out: &mut Out) -> Result<()> {
         );
     }
     row("store", format!("{}, up to record {}", HumanBytes(status.store_bytes), status.head_n));
-    row("head", or_none(status.head.clone().unwrap_or_default()));
+    row("head", or_none(status.head.map(|hash| hash.to_string()).unwrap_or_default()));
     out.table(&[], rows)
 }

@@ -2,17 +2,16 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
-use super::output::{BAD, GOOD, Out};
+use super::output::{BAD, DOUBTFUL, GOOD, Out};
 use super::select::Select;
 use super::{Common, Outcome};
-use crate::evidence::chain::Verifier;
-use crate::evidence::conceal::parse_sha256;
-use crate::pipeline::recording::Lines;
+use crate::evidence::chain::Hash;
+use crate::ops::verify;
 use crate::text::counted;
 
-/// Check the hash chain and the digests of a store, or of an export
+/// Check the hash chain, the digests and the verdicts of a store, a backup or an export
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   pgwitness verify --connector orders
@@ -20,36 +19,20 @@ use crate::text::counted;
 pub struct Args {
     #[command(flatten)]
     select: Select,
-    /// An export from `log --json`, or - for standard input
+    /// A backup, an export from `log --json`, or - for standard input
     #[arg(conflicts_with = "connector")]
     file: Option<PathBuf>,
     /// A head noted earlier, from `status` or an alert, that the chain must still hold
-    #[arg(long, value_name = "HASH", value_parser = parse_sha256)]
-    head: Option<[u8; 32]>,
+    #[arg(long, value_name = "HASH")]
+    head: Option<Hash>,
 }
 
 pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     out.outlive_reader();
-    let mut verifier = Verifier::new(args.head);
-    match &args.file {
-        None => args.select.location(common)?.open()?.verify(&mut verifier)?,
-        Some(file) => {
-            let mut lines = Lines::open(file)?;
-            let unreadable = loop {
-                match lines.next() {
-                    Ok(Some((_, line))) => verifier.add(line),
-                    ended => break ended.err(),
-                }
-            };
-            unreadable.inspect(|error| verifier.add_unreadable(&error.to_string()));
-        }
-    }
-    let verified = verifier.finish();
-    if verified.records == 0 && verified.fault.is_none() {
-        bail!(
-            "there are no records to verify; `pgwitness run` stores them, and `pgwitness log --json` exports them"
-        );
-    }
+    let verified = match &args.file {
+        None => verify::store(&args.select.location(common)?, args.head)?,
+        Some(file) => verify::file(file, args.head)?,
+    };
     if common.json {
         let mut json = serde_json::to_value(&verified)?;
         json["ok"] = verified.fault.is_none().into();
@@ -66,8 +49,19 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
             .pruned_through
             .map(|n| format!("; pruned through record {n}"))
             .unwrap_or_default();
-        out.put(GOOD, "verified")?
-            .line(format_args!(": {records} chained, {digests} recomputed{pruned}"))?;
+        let verdicts = counted(verified.verdicts_confirmed, "verdict");
+        out.put(GOOD, "verified")?.line(format_args!(
+            ": {records} chained, {digests} recomputed, {verdicts} derived again{pruned}"
+        ))?;
+        if verified.verdicts_unconfirmed > 0 {
+            let verdicts = counted(verified.verdicts_unconfirmed, "verdict");
+            out.styled_line(
+                DOUBTFUL,
+                format_args!(
+                    "not borne out: {verdicts}, which only records past its end could settle"
+                ),
+            )?;
+        }
         out.line(format_args!("head {} (record {})", verified.head.hash, verified.head.n))?;
     }
     Ok(Outcome::failed_if(verified.fault.is_some()))

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use toml_edit::{Array, DocumentMut, Item, TableLike, Value};
 
 /// Each list that is given replaces the config's.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ListChanges {
     watched_tables: Option<Vec<String>>,

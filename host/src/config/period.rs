@@ -10,6 +10,7 @@ const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
 /// Such as `250ms`, `30s`, `1h 30m` or `90d`. Always above zero.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(serde_with::SerializeDisplay, serde_with::DeserializeFromStr)]
 pub struct Period(pub Duration);
 
 impl FromStr for Period {
@@ -32,5 +33,3 @@ impl fmt::Display for Period {
         write!(f, "{:?}", self.0)
     }
 }
-
-crate::evidence::serde_as_text!(Period);

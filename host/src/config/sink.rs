@@ -17,7 +17,16 @@ const HOST: &str = "host";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const DEFAULT_SLACK_INTERVAL: Duration = Duration::from_secs(30);
 
-crate::evidence::words!(SinkKind { File = "file", Stdout = "stdout", Webhook = "webhook", Slack = "slack" });
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
+#[derive(strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum SinkKind {
+    File,
+    Stdout,
+    Webhook,
+    Slack,
+}
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct SinkConfig {

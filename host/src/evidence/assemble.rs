@@ -7,12 +7,14 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::attribution::{Action, Attribution, Claims, FOOTPRINT_PREFIX, MARKER_PREFIX};
-use super::builder::{Builder, Images, Standing};
+use super::builder::{Builder, Standing};
 use super::charset::Charset;
 use super::conceal::Concealer;
 use super::name::{LEDGER, TableName};
+use super::op::Op;
 use super::table::{Column, Layout, Table};
-use super::transaction::{Op, Transaction, flag};
+use super::transaction::{Transaction, flag};
+use super::value::Images;
 use super::{Lsn, Time, Value};
 use crate::pgoutput::{self, Change, Datum, OldRow, Tuple};
 use crate::text;
@@ -143,7 +145,9 @@ impl Assembler {
         let open = self.open.take().filter(|open| open.commit_lsn == commit_lsn);
         let open = open.ok_or(Inconsistent("a commit matches no begin"))?;
         let mut tx = self.builder.finish();
-        (tx.commit_lsn, tx.committed_at, tx.xid) = (commit_lsn, open.committed_at, open.xid);
+        tx.commit_lsn = commit_lsn;
+        tx.committed_at = open.committed_at;
+        tx.xid = open.xid;
         (tx.class, tx.action) = open.claims.judge(open.xid);
         Ok((tx.total > 0 || tx.class != Attribution::Unattributed).then_some(tx))
     }
@@ -179,7 +183,11 @@ impl Assembler {
 
     pub fn prepare(&mut self, relation: &Relation, policy: TablePolicy) {
         let in_identity = relation.columns.iter().map(|column| column.in_identity).collect();
-        let table = Table::new(policy.layout.clone());
+        // The server describes a table again after anything that touches it, even ANALYZE.
+        let table = match self.relations.get(&relation.oid) {
+            Some(before) if before.table.layout == policy.layout => before.table.clone(),
+            _ => Table::new(policy.layout.clone()),
+        };
         self.relations.insert(relation.oid, Prepared { policy, in_identity, table });
     }
 

@@ -10,18 +10,20 @@ pub const FOOTPRINT_PREFIX: &str = "pgwitness.footprint";
 /// A ledger row, by column.
 pub type Action = BTreeMap<String, Option<String>>;
 
-super::words!(
-    #[derive(Default)]
-    Attribution {
-        Bound = "bound",
-        #[default]
-        Unattributed = "unattributed",
-        ForgedMarker = "forged_marker",
-        PublicationGap = "publication_gap",
-        MarkerCount = "marker_count",
-        MarkerMismatch = "marker_mismatch",
-    }
-);
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(strum::Display, strum::EnumString, strum::VariantNames, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
+#[strum(parse_err_ty = String, parse_err_fn = crate::text::not_one_of::<Self>)]
+pub enum Attribution {
+    Bound,
+    #[default]
+    Unattributed,
+    ForgedMarker,
+    PublicationGap,
+    MarkerCount,
+    MarkerMismatch,
+}
 
 /// What one transaction has claimed so far. Only the first of each kind is held.
 #[derive(Default)]

@@ -1,15 +1,15 @@
 //! Turns a transaction's changes into its evidence, in memory that does not grow with their number.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::canonical::{ChangesDigest, key_order};
+use super::digest::ChangesDigest;
 use super::name::LEDGER;
-use super::packed::{self, Appended};
+use super::op::{Counts, Op};
+use super::packed::Appended;
 use super::table::Table;
-use super::transaction::{Activity, KeptAt, LogicalMessage, Op, Transaction, flag};
-use super::{Value, transaction::Counts};
-
-pub use super::canonical::Images;
+use super::transaction::{Activity, LogicalMessage, Transaction, flag};
+use super::value::{Images, Value};
 
 pub const DEFAULT_MAX_IMAGES: usize = 1000;
 /// The kept images of one transaction, column names included. Later changes are only counted.
@@ -17,6 +17,8 @@ pub const MAX_IMAGE_BYTES: usize = 16 << 20;
 const MAX_MESSAGES: usize = 1000;
 /// The kept messages of one transaction.
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
+/// A transaction can alter tables any number of times.
+const MAX_REMEMBERED_LAYOUTS: usize = 1024;
 
 /// Whether a table is inside the boundary, so that its images may be kept.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,7 +29,8 @@ pub enum Standing {
 
 pub struct Builder {
     max_images: usize,
-    digest: ChangesDigest,
+    /// Started by the first change that is not kept whole. Until then the kept ones can give it.
+    digest: Option<ChangesDigest>,
     tx: Transaction,
     image_bytes: usize,
     message_bytes: usize,
@@ -35,18 +38,22 @@ pub struct Builder {
     out_of_room: bool,
     /// The activity of the last change, which is most often that of the next.
     latest: usize,
+    /// By the id of a table that was altered in this transaction: where its columns are in the
+    /// layout of its activity.
+    places: HashMap<u64, Vec<usize>>,
 }
 
 impl Builder {
     pub fn new(max_images: usize) -> Self {
         Self {
             max_images,
-            digest: ChangesDigest::default(),
+            digest: None,
             tx: Transaction::default(),
             image_bytes: 0,
             message_bytes: 0,
             out_of_room: false,
             latest: 0,
+            places: HashMap::new(),
         }
     }
 
@@ -65,33 +72,63 @@ impl Builder {
     pub fn add(&mut self, table: &Arc<Table>, standing: Standing, op: Op, images: Images<'_>) {
         self.tx.total += 1;
         let seq = self.tx.total;
-        self.digest.add(table, op, seq, images);
-
         let index = self.activity_of(table, standing);
         if op == Op::Truncate && self.tx.tables[index].counts.truncate == 0 {
             self.flag_about(flag::TRUNCATE, &table.name);
         }
-        if self.tx.tables[index].table.id == table.id {
-            return self.count_and_keep(index, standing, op, images);
+        let is_kept_whole = match self.rearranged(index, table, images) {
+            None => self.count_and_keep(index, standing, op, images),
+            Some([old, new]) => {
+                let images = Images { old: old.as_deref(), new: new.as_deref() };
+                self.count_and_keep(index, standing, op, images)
+            }
+        };
+        if !is_kept_whole && self.digest.is_none() {
+            let earlier = self.tx.changes().filter(|change| change.packed.seq() < seq);
+            self.digest = Some(ChangesDigest::of(earlier));
         }
-        // The table was altered earlier in this transaction: go by column name.
-        let merged = &self.tx.tables[index].table.layout;
-        let [old, new] = [images.old, images.new].map(|image| {
-            let by_name = |name| table.layout.position(name).map(|i| image.map(|row| &row[i]));
-            let cells = merged.columns.iter().map(|column| by_name(&column.name).flatten());
-            image.map(|_| {
-                cells.map(|cell| cell.cloned().unwrap_or(Value::Absent)).collect::<Vec<_>>()
-            })
-        });
-        self.count_and_keep(
-            index,
-            standing,
-            op,
-            Images { old: old.as_deref(), new: new.as_deref() },
-        );
+        if let Some(digest) = &mut self.digest {
+            digest.add(table, op, seq, images);
+        }
     }
 
-    fn count_and_keep(&mut self, index: usize, standing: Standing, op: Op, images: Images<'_>) {
+    /// The old and the new image in the order of the activity's columns, unless they are in it.
+    fn rearranged<'a>(
+        &mut self,
+        index: usize,
+        table: &Table,
+        images: Images<'a>,
+    ) -> Option<[Option<Vec<Value<'a>>>; 2]> {
+        let merged = &mut self.tx.tables[index].table;
+        if merged.id == table.id {
+            return None;
+        }
+        if self.places.len() > MAX_REMEMBERED_LAYOUTS {
+            self.places.clear();
+        }
+        let places = self.places.entry(table.id).or_insert_with(|| widen(merged, table));
+        let width = merged.layout.columns.len();
+        if places.iter().copied().eq(0..width) {
+            return None;
+        }
+        let rearrange = |image: &[Value<'a>]| {
+            let mut row = vec![Value::Absent; width];
+            for (value, &place) in image.iter().zip(&*places) {
+                row[place] = value.clone();
+            }
+            row
+        };
+        Some([images.old.map(rearrange), images.new.map(rearrange)])
+    }
+
+    /// Returns whether the change was kept whole.
+    fn count_and_keep(
+        &mut self,
+        index: usize,
+        standing: Standing,
+        op: Op,
+        images: Images<'_>,
+    ) -> bool {
         let activity = &mut self.tx.tables[index];
         *activity.counts.of_mut(op) += 1;
         if let (Some(old), Some(new)) = (images.old, images.new) {
@@ -101,7 +138,7 @@ impl Builder {
             }
         }
         if standing == Standing::Unwatched || self.out_of_room {
-            return;
+            return false;
         }
         let names = 2 * activity.table.column_json.iter().map(Vec::len).sum::<usize>();
         let room = if self.tx.kept.len() < self.max_images {
@@ -113,9 +150,11 @@ impl Builder {
         let appended = self.tx.keep(index, op, seq, images, room);
         self.image_bytes += self.tx.packed.len() - before + names;
         self.out_of_room = matches!(appended, Appended::NoRoom);
-        if !matches!(appended, Appended::Whole) {
+        let is_whole = matches!(appended, Appended::Whole);
+        if !is_whole {
             self.flag(flag::IMAGES_TRUNCATED);
         }
+        is_whole
     }
 
     fn activity_of(&mut self, table: &Arc<Table>, standing: Standing) -> usize {
@@ -123,16 +162,11 @@ impl Builder {
         if tables.get(self.latest).is_some_and(|activity| activity.table.id == table.id) {
             return self.latest;
         }
-        self.latest = match tables.iter().position(|activity| activity.table.name == table.name) {
-            Some(index) => {
-                widen(&mut tables[index].table, table);
-                index
-            }
-            None => {
-                tables.push(Activity::new(table.clone(), Counts::default()));
-                tables.len() - 1
-            }
-        };
+        let known = tables.iter().position(|activity| activity.table.name == table.name);
+        self.latest = known.unwrap_or(tables.len());
+        if known.is_none() {
+            tables.push(Activity::new(table.clone(), Counts::default()));
+        }
         if standing == Standing::Unwatched {
             self.flag_about(flag::UNWATCHED, &table.name);
         } else if table.name == LEDGER {
@@ -160,87 +194,35 @@ impl Builder {
 
     /// Returns what was added, for the caller to stamp and attribute, and starts afresh.
     pub fn finish(&mut self) -> Transaction {
-        (self.image_bytes, self.message_bytes, self.out_of_room) = (0, 0, false);
-        let mut tx = std::mem::take(&mut self.tx);
-        tx.digest = self.digest.finish();
+        let Self { mut tx, digest, .. } = std::mem::replace(self, Self::new(self.max_images));
+        if let Some(digest) = digest {
+            tx.digest = digest.finish().into();
+        }
         tx.sort();
         tx
     }
 }
 
-/// Gives `known` the columns of `other` that it lacks. Those it has keep their positions, and
-/// become uncertain if the name has passed to another column.
-fn widen(known: &mut Arc<Table>, other: &Table) {
-    if known.id == other.id {
-        return;
-    }
-    let (mut added, mut uncertain) = (Vec::new(), Vec::new());
+/// Gives `known` the columns of `other` that it lacks, and returns where each of those of `other` is.
+/// The columns that it has keep their positions, and become uncertain if the name has passed to another.
+fn widen(known: &mut Arc<Table>, other: &Table) -> Vec<usize> {
+    let mut layout = known.layout.clone();
+    let mut places = Vec::new();
     for column in &other.layout.columns {
         let Some(position) = known.position(&column.name) else {
-            added.push(column.clone());
+            places.push(layout.columns.len());
+            layout.columns.push(column.clone());
             continue;
         };
-        let first = &known.layout.columns[position];
+        places.push(position);
+        let first = &mut layout.columns[position];
         if !first.uncertain && (column.uncertain || first.known_as != column.known_as) {
-            uncertain.push(position);
+            first.known_as = None;
+            first.uncertain = true;
         }
     }
-    if added.is_empty() && uncertain.is_empty() {
-        return;
+    if layout != known.layout {
+        *known = Table::new(layout);
     }
-    let mut layout = known.layout.clone();
-    layout.columns.extend(added);
-    for position in uncertain {
-        layout.columns[position].known_as = None;
-        layout.columns[position].uncertain = true;
-    }
-    *known = Table::new(layout);
-}
-
-impl Activity {
-    pub(super) fn new(table: Arc<Table>, counts: Counts) -> Self {
-        Self { table, counts, changed_columns: Vec::new(), kept: 0, has_cut_values: false }
-    }
-}
-
-impl Transaction {
-    pub(super) fn keep(
-        &mut self,
-        activity: usize,
-        op: Op,
-        seq: u64,
-        images: Images<'_>,
-        room: usize,
-    ) -> Appended {
-        if self.kept.is_empty() {
-            // Enough for a typical transaction to need no second allocation.
-            self.packed.reserve(960);
-        }
-        let at = KeptAt { activity: activity as u32, offset: self.packed.len() as u32 };
-        let appended = packed::append(&mut self.packed, op, seq, images, room);
-        if !matches!(appended, Appended::NoRoom) {
-            self.kept.push(at);
-            self.tables[activity].kept += 1;
-            self.tables[activity].has_cut_values |= matches!(appended, Appended::WithCutValues);
-        }
-        appended
-    }
-
-    pub(super) fn sort(&mut self) {
-        self.flags.sort();
-        let by_name = |a: &Activity, b: &Activity| key_order(&a.table.name, &b.table.name);
-        if self.tables.is_sorted_by(|a, b| by_name(a, b).is_le()) {
-            return;
-        }
-        let mut order: smallvec::SmallVec<[usize; 8]> = (0..self.tables.len()).collect();
-        order.sort_by(|&a, &b| by_name(&self.tables[a], &self.tables[b]));
-        let mut moved_to = order.clone();
-        for (to, &from) in order.iter().enumerate() {
-            moved_to[from] = to;
-        }
-        for kept in &mut self.kept {
-            kept.activity = moved_to[kept.activity as usize] as u32;
-        }
-        self.tables.sort_by(by_name);
-    }
+    places
 }

@@ -1,209 +1,118 @@
-//! The hash chain over stored records: extending it, and checking it.
+//! The hash chain over stored records.
 //!
 //! A record's `hash` is SHA-256 over its RFC 8785 form without `hash` and `verdict`. That form
-//! holds `prev`, the hash of the record before it.
+//! holds `n` and `prev`, which are known only once every record before it is hashed. They sort
+//! after `changes`, so most of the hashing need not wait: see [`Unsealed`].
+
+use std::fmt;
+use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use super::canonical::{self, Sink};
+use super::canonical::{self, Output};
 use super::conceal::{parse_sha256, sha256_text};
-use super::decode::Decoder;
-use super::encode::{self, Link};
-use super::record::{Pruned, Record};
+use super::encode::Seams;
+use super::sha256::Sha256;
 
 const HASH_FIELD: &[u8] = br#","hash":"sha256:"#;
 const HASH_DIGITS: usize = 64;
-/// Pruning keeps a boundary, a plugin list and the gaps in force: far fewer than this.
-const MAX_KEPT: usize = 100_000;
+
+/// A record's hash. The default is the `prev` of record 1.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+#[derive(serde_with::SerializeDisplay, serde_with::DeserializeFromStr)]
+pub struct Hash(pub [u8; 32]);
+
+impl fmt::Display for Hash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&sha256_text(&self.0))
+    }
+}
+
+impl FromStr for Hash {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        parse_sha256(text).map(Self)
+    }
+}
 
 /// The last record of a chain.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Head {
     pub n: u64,
-    pub hash: String,
+    pub hash: Hash,
 }
 
-impl Default for Head {
-    fn default() -> Self {
-        Self { n: 0, hash: sha256_text(&[0; 32]) }
+/// A record that is hashed as far as it can be without a place in the chain.
+pub struct Unsealed {
+    hasher: Sha256,
+    rest: Box<[u8]>,
+    /// Where `prev` goes in `rest`. `n` goes at its start.
+    prev_at: usize,
+}
+
+impl Unsealed {
+    pub fn new(draft: &[u8], seams: Seams) -> Self {
+        let (start, rest) = draft.split_at(seams.n);
+        Self {
+            hasher: Sha256::starting_with(start),
+            rest: rest.into(),
+            prev_at: seams.prev - seams.n,
+        }
+    }
+
+    /// The head of the chain once this record follows `before`.
+    pub fn seal(&self, before: Head) -> Head {
+        let mut hasher = self.hasher.clone();
+        write_linked(&mut hasher, &self.rest, Seams { n: 0, prev: self.prev_at }, before);
+        Head { n: before.n + 1, hash: Hash(hasher.finish()) }
     }
 }
 
-impl Head {
-    /// Appends the record's stored line, newline included, and moves the head to it.
-    pub fn append(&mut self, out: &mut Vec<u8>, connector: &str, record: &Record) {
-        self.n += 1;
-        let start = out.len();
-        encode::record(out, record, Some(&Link { connector, n: self.n, prev: &self.hash }));
-        let hash = Sha256::digest(&out[start..]);
-        out.pop();
-        out.put(HASH_FIELD);
-        canonical::hex(out, &hash);
-        let digits = str::from_utf8(&out[out.len() - HASH_DIGITS..]).expect("hex is ASCII");
-        self.hash.replace_range("sha256:".len().., digits);
-        out.put(b"\"}\n");
-    }
+fn write_linked(out: &mut impl Output, draft: &[u8], seams: Seams, before: Head) {
+    out.put(&draft[..seams.n]);
+    out.put(br#","n":"#);
+    canonical::integer(out, before.n + 1);
+    out.put(&draft[seams.n..seams.prev]);
+    out.put(br#","prev":"sha256:"#);
+    canonical::hex(out, &before.hash.0);
+    out.put(b"\"");
+    out.put(&draft[seams.prev..]);
+}
+
+/// The hash of a record that follows `before`.
+pub fn hash(draft: &[u8], seams: Seams, before: Head) -> Hash {
+    let mut hasher = Sha256::default();
+    write_linked(&mut hasher, draft, seams, before);
+    Hash(hasher.finish())
+}
+
+/// A chained record's line, as an export has it but for the verdict.
+pub fn line(draft: &[u8], seams: Seams, before: Head, hash: Hash) -> Vec<u8> {
+    let mut line = Vec::with_capacity(draft.len() + 256);
+    write_linked(&mut line, draft, seams, before);
+    line.pop();
+    line.put(HASH_FIELD);
+    canonical::hex(&mut line, &hash.0);
+    line.put(b"\"}");
+    line
 }
 
 /// Whether a line hashes to `claimed`.
-fn hash_holds(line: &str, claimed: &[u8; 32]) -> bool {
-    // A line as the store wrote it is already canonical, up to the fields added at its end.
-    let as_stored = memchr::memmem::rfind(line.as_bytes(), HASH_FIELD).is_some_and(|at| {
+pub fn line_has_hash(line: &str, claimed: Hash) -> bool {
+    // A line as an export writes it is already canonical, up to the fields added at its end.
+    let as_written = memchr::memmem::rfind(line.as_bytes(), HASH_FIELD).is_some_and(|at| {
         let end = line.get(at + HASH_FIELD.len() + HASH_DIGITS..).unwrap_or_default();
         let verdict =
             end.strip_prefix(r#"","verdict":""#).and_then(|end| end.strip_suffix(r#""}"#));
         (end == r#""}"# || verdict.is_some_and(|word| word.bytes().all(|b| b.is_ascii_lowercase())))
-            && Sha256::new().chain_update(&line[..at]).chain_update("}").finalize()[..]
-                == claimed[..]
+            && Sha256::of(&[&line.as_bytes()[..at], b"}"]) == claimed.0
     });
-    as_stored
+    as_written
         || serde_json::from_str::<serde_json::Map<_, _>>(line).is_ok_and(|mut fields| {
             fields.remove("hash");
             fields.remove("verdict");
             serde_json_canonicalizer::to_vec(&fields)
-                .is_ok_and(|text| Sha256::digest(text)[..] == claimed[..])
+                .is_ok_and(|text| Sha256::of(&[&text]) == claimed.0)
         })
-}
-
-/// The first thing wrong with a chain.
-#[derive(Debug, Serialize)]
-pub struct Fault {
-    /// The number of the record at fault.
-    pub n: u64,
-    pub problem: String,
-}
-
-#[derive(Debug, Default, Serialize)]
-pub struct Verified {
-    pub records: u64,
-    pub digests_recomputed: u64,
-    pub head: Head,
-    pub pruned_through: Option<u64>,
-    pub fault: Option<Fault>,
-}
-
-/// Checks lines one at a time. A break may be the work of `prune`, which only an event later in
-/// the chain can tell, so the judgement waits for the end.
-#[derive(Default)]
-pub struct Verifier {
-    decoder: Decoder,
-    verified: Verified,
-    /// The hashes of the first records, which pruning may have kept.
-    leading: Vec<String>,
-    /// Each record that does not follow the one before, by its index among those read.
-    breaks: Vec<Break>,
-    pruned: Option<Pruned>,
-    changed: Option<(usize, Fault)>,
-    wanted_head: Option<String>,
-}
-
-struct Break {
-    index: usize,
-    after: u64,
-    n: u64,
-    prev: String,
-}
-
-impl Verifier {
-    /// `wanted_head` is a hash noted earlier, which the chain must hold.
-    pub fn new(wanted_head: Option<[u8; 32]>) -> Self {
-        Self { wanted_head: wanted_head.map(|hash| sha256_text(&hash)), ..Self::default() }
-    }
-
-    pub fn add(&mut self, line: &str) {
-        let index = self.verified.records as usize;
-        self.verified.records += 1;
-        if let Err(fault) = self.check(index, line) {
-            self.changed.get_or_insert((index, fault));
-        }
-    }
-
-    /// Notes that what should come next could not be read.
-    pub fn add_unreadable(&mut self, cause: &str) {
-        let fault = self.fault_at_next(format!("cannot be read: {cause}"));
-        self.changed.get_or_insert((self.verified.records as usize, fault));
-    }
-
-    fn fault_at_next(&self, problem: String) -> Fault {
-        Fault { n: self.verified.head.n.saturating_add(1), problem }
-    }
-
-    fn check(&mut self, index: usize, line: &str) -> Result<(), Fault> {
-        #[derive(Deserialize)]
-        struct Linked {
-            n: u64,
-            prev: String,
-            hash: String,
-        }
-        let Linked { n, prev, hash } = serde_json::from_str(line)
-            .map_err(|error| self.fault_at_next(format!("is not a stored record: {error}")))?;
-        let before = std::mem::replace(&mut self.verified.head, Head { n, hash: hash.clone() });
-        let follows = prev == before.hash;
-        if !parse_sha256(&hash).is_ok_and(|claimed| hash_holds(line, &claimed)) {
-            let n = if follows { before.n.saturating_add(1) } else { n };
-            return Err(Fault { n, problem: "was changed: it does not match its hash".into() });
-        }
-        if (!follows || Some(n) != before.n.checked_add(1)) && self.breaks.len() <= MAX_KEPT {
-            self.breaks.push(Break { index, after: before.n, n, prev });
-        }
-        self.wanted_head.take_if(|wanted| *wanted == hash);
-        if index < MAX_KEPT {
-            self.leading.push(hash);
-        }
-        let fault = |problem| Fault { n, problem };
-        match self.decoder.decode(line).map_err(|cause| fault(format!("is not valid: {cause}")))? {
-            Record::Transaction(tx) => match tx.recomputed_digest() {
-                Some(digest) if digest != tx.digest => {
-                    return Err(fault("was changed: its changes do not give its digest".into()));
-                }
-                Some(_) => self.verified.digests_recomputed += 1,
-                None => {}
-            },
-            Record::Event(event) => self.pruned = event.pruned.or(self.pruned.take()),
-            _ => {}
-        }
-        Ok(())
-    }
-
-    pub fn finish(mut self) -> Verified {
-        let broken = self.first_unexplained_break();
-        let earliest =
-            [self.changed.take(), broken].into_iter().flatten().min_by_key(|(at, _)| *at);
-        let anchor = self.pruned.as_ref().map(|pruned| &pruned.through_hash);
-        let or_pruned =
-            if anchor.is_some() { ", unless that head is among the pruned records" } else { "" };
-        let missing_head = self.wanted_head.as_ref().filter(|wanted| Some(*wanted) != anchor);
-        self.verified.fault = earliest.map(|(_, fault)| fault).or(missing_head.map(|wanted| {
-            self.fault_at_next(format!(
-                "or a later one was cut off, or the tail was rewritten{or_pruned}: no record has the hash {wanted}"
-            ))
-        }));
-        self.verified.pruned_through = self.pruned.map(|pruned| pruned.through);
-        self.verified
-    }
-
-    fn first_unexplained_break(&self) -> Option<(usize, Fault)> {
-        let explained = |at: &Break| {
-            self.pruned.as_ref().is_some_and(|pruned| match at.index.cmp(&pruned.kept.len()) {
-                std::cmp::Ordering::Less => self.leading.starts_with(&pruned.kept[..=at.index]),
-                std::cmp::Ordering::Equal => {
-                    self.leading.starts_with(&pruned.kept) && at.prev == pruned.through_hash
-                }
-                std::cmp::Ordering::Greater => false,
-            })
-        };
-        let at = self.breaks.iter().find(|at| !explained(at))?;
-        let pruned_through = self.pruned.as_ref().map_or(0, |pruned| pruned.through);
-        let expected = at.after.max(pruned_through).saturating_add(1);
-        let fault = if at.n != expected {
-            let problem = format!("was removed or moved: record {} stands in its place", at.n);
-            Fault { n: expected, problem }
-        } else {
-            let problem =
-                format!("was rewritten or removed: record {} does not follow from it", at.n);
-            Fault { n: expected - 1, problem }
-        };
-        Some((at.index, fault))
-    }
 }

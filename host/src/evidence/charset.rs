@@ -47,7 +47,7 @@ impl Charset {
     #[inline]
     pub fn decode(self, bytes: &[u8]) -> Option<Cow<'_, str>> {
         if matches!(self, Self::Utf8) || bytes.is_ascii() {
-            return str::from_utf8(bytes).ok().map(Cow::Borrowed);
+            return simdutf8::basic::from_utf8(bytes).ok().map(Cow::Borrowed);
         }
         match self {
             Self::Iso(encoding) => {

@@ -2,59 +2,78 @@
 
 use std::io::Write;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::Value;
-use super::canonical::{self, Sink, separated};
-use super::packed::PackedImage;
+use super::canonical::{self, Output, separated};
+use super::change_text::ChangeWriter;
+use super::digest::ChangesDigest;
 use super::record::{FORMAT_VERSION, Kind, Record};
-use super::transaction::{Activity, Change, LogicalMessage, Op, Transaction};
+use super::transaction::{Activity, LogicalMessage, Transaction};
 
-/// The fields that place a record in a store's chain.
-#[derive(Serialize)]
-pub struct Link<'a> {
-    pub connector: &'a str,
-    pub n: u64,
-    pub prev: &'a str,
+/// Where a record's `n` and `prev` go in its text, once it has a place in the chain.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Seams {
+    pub n: usize,
+    pub prev: usize,
 }
 
-#[derive(Serialize)]
-struct Envelope<'a, T> {
-    v: u64,
-    r#type: Kind,
-    #[serde(flatten)]
-    link: Option<&'a Link<'a>>,
-    #[serde(flatten)]
-    body: &'a T,
-}
-
-/// Appends the record's canonical form, with no newline.
-pub fn record(out: &mut Vec<u8>, record: &Record, link: Option<&Link<'_>>) {
-    fn small(r#type: Kind, link: Option<&Link<'_>>, body: &impl Serialize) -> Vec<u8> {
-        canonical::of(&Envelope { v: FORMAT_VERSION, r#type, link, body })
-    }
+/// Replaces `out` with the record's canonical form, as far as it is known before it is chained.
+/// A recording's has no `connector`.
+pub fn draft(out: &mut Vec<u8>, record: &Record, connector: Option<&str>) -> Seams {
+    out.clear();
     let kind = record.kind();
-    out.extend(match record {
-        Record::Transaction(tx) => return transaction(out, tx, link),
-        Record::Boundary(body) => small(kind, link, body),
-        Record::Gap(body) => small(kind, link, body),
-        Record::Checkpoint(body) => small(kind, link, body),
-        Record::Halt(body) => small(kind, link, body),
-        Record::Event(body) => small(kind, link, body),
-        Record::Finding(body) => small(kind, link, body),
-        Record::Plugins(body) => small(kind, link, body),
-    });
+    match record {
+        Record::Transaction(tx) => transaction(out, tx, connector),
+        Record::Boundary(body) => other(out, kind, connector, body),
+        Record::Gap(body) => other(out, kind, connector, body),
+        Record::Checkpoint(body) => other(out, kind, connector, body),
+        Record::Halt(body) => other(out, kind, connector, body),
+        Record::Event(body) => other(out, kind, connector, body),
+        Record::Finding(body) => other(out, kind, connector, body),
+        Record::Plugins(body) => other(out, kind, connector, body),
+    }
 }
 
 /// The record as it stands in a recording.
-pub fn to_string(unlinked: &Record) -> String {
+pub fn to_string(record: &Record) -> String {
     let mut line = Vec::new();
-    record(&mut line, unlinked, None);
+    draft(&mut line, record, None);
     String::from_utf8(line).expect("canonical JSON is UTF-8")
 }
 
+fn other(out: &mut Vec<u8>, kind: Kind, connector: Option<&str>, body: &impl Serialize) -> Seams {
+    let Ok(serde_json::Value::Object(mut fields)) = serde_json::to_value(body) else {
+        unreachable!("a record is an object with string keys")
+    };
+    fields.insert("v".into(), FORMAT_VERSION.into());
+    fields.insert("type".into(), kind.into_str().into());
+    if let Some(connector) = connector {
+        fields.insert("connector".into(), connector.into());
+    }
+    // The names are ASCII, so this is the canonical order.
+    fields.sort_keys();
+    let mut seams = Seams { n: 0, prev: 0 };
+    out.put(b"{");
+    separated(out, &fields, |out, (name, value)| {
+        canonical::string(out, name);
+        out.put(b":");
+        match value.as_str() {
+            Some(text) => canonical::string(out, text),
+            None => out.extend(canonical::of(value)),
+        }
+        if name.as_str() < "n" {
+            seams.n = out.len();
+        }
+        if name.as_str() < "prev" {
+            seams.prev = out.len();
+        }
+    });
+    out.put(b"}");
+    seams
+}
+
 /// Fields are written in sorted order.
-fn transaction(out: &mut Vec<u8>, tx: &Transaction, link: Option<&Link<'_>>) {
+fn transaction(out: &mut Vec<u8>, tx: &Transaction, connector: Option<&str>) -> Seams {
     out.put(br#"{"action":"#);
     match &tx.action {
         None => out.put(b"null"),
@@ -67,18 +86,18 @@ fn transaction(out: &mut Vec<u8>, tx: &Transaction, link: Option<&Link<'_>>) {
     let updated = tx.tables.iter().filter(|activity| activity.changed_by_name().next().is_some());
     separated(out, updated, changed_columns);
     out.put(br#"},"changes":["#);
-    separated(out, tx.changes(), change);
+    changes(out, tx);
     out.put(br#"],"changes_digest":"sha256:"#);
-    canonical::hex(out, &tx.digest);
+    canonical::hex(out, &tx.digest());
     let Transaction { class, commit_lsn, committed_at, .. } = tx;
     write!(
         out,
         r#"","class":"{class}","commit_lsn":"{commit_lsn}","committed_at":"{committed_at}""#
     )
     .expect("a Vec takes every write");
-    if let Some(link) = link {
+    if let Some(connector) = connector {
         out.put(br#","connector":"#);
-        canonical::string(out, link.connector);
+        canonical::string(out, connector);
     }
     out.put(br#","counts":{"#);
     separated(out, &tx.tables, counts);
@@ -87,12 +106,7 @@ fn transaction(out: &mut Vec<u8>, tx: &Transaction, link: Option<&Link<'_>>) {
     out.put(br#"],"messages":["#);
     separated(out, &tx.messages, message);
     out.put(b"]");
-    if let Some(link) = link {
-        out.put(br#","n":"#);
-        canonical::integer(out, link.n);
-        out.put(br#","prev":"#);
-        canonical::string(out, link.prev);
-    }
+    let seams = Seams { n: out.len(), prev: out.len() };
     out.put(br#","tables":{"#);
     separated(out, &tx.tables, |out, Activity { table, .. }| {
         out.put(&table.name_json);
@@ -104,6 +118,22 @@ fn transaction(out: &mut Vec<u8>, tx: &Transaction, link: Option<&Link<'_>>) {
     out.put(br#","type":"transaction","v":1,"xid":"#);
     canonical::integer(out, tx.xid.into());
     out.put(b"}");
+    seams
+}
+
+/// If the digest is still to be worked out, it is taken from the same text.
+fn changes(out: &mut Vec<u8>, tx: &Transaction) {
+    let mut digest = tx.digest.get().is_none().then(ChangesDigest::default);
+    let mut writer = ChangeWriter::default();
+    separated(out, tx.changes(), |out, change| {
+        let digested = writer.write(out, change);
+        if let Some(digest) = &mut digest {
+            digest.add_written(out, digested);
+        }
+    });
+    if let Some(digest) = digest {
+        tx.digest.get_or_init(|| digest.finish());
+    }
 }
 
 fn changed_columns(out: &mut Vec<u8>, Activity { table, changed_columns, .. }: &Activity) {
@@ -129,29 +159,6 @@ fn counts(out: &mut Vec<u8>, Activity { table, counts, .. }: &Activity) {
     out.put(br#","update":"#);
     canonical::integer(out, counts.update);
     out.put(b"}");
-}
-
-fn change(out: &mut Vec<u8>, change: Change<'_>) {
-    let Change { table, packed, .. } = change;
-    out.put(b"{");
-    if packed.op() == Op::Update {
-        out.put(br#""changed":["#);
-        separated(out, packed.changed(), |out, position| out.put(&table.column_json[position]));
-        out.put(b"],");
-    }
-    let has_key = !table.sorted_key.is_empty();
-    let mut field = |name: &[u8], image: Option<PackedImage<'_>>, positions: &[usize]| {
-        if let Some(image) = image {
-            out.put(name);
-            canonical::image::<Value<'_>>(out, table, positions.iter().map(|&i| (i, image.get(i))));
-            out.put(b",");
-        }
-    };
-    field(br#""key":"#, change.key_image().filter(|_| has_key), &table.sorted_key);
-    field(br#""new":"#, packed.new_image(), &table.sorted);
-    field(br#""new_key":"#, change.new_key_image(), &table.sorted_key);
-    field(br#""old":"#, packed.old_image(), &table.sorted);
-    canonical::change_tail(out, table, packed.op(), packed.seq());
 }
 
 fn message(out: &mut Vec<u8>, message: &LogicalMessage) {

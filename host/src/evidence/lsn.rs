@@ -8,6 +8,7 @@ use std::str::FromStr;
 
 /// Where a commit starts. As a bound, it includes that commit. Records hold only these.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(serde_with::SerializeDisplay, serde_with::DeserializeFromStr)]
 pub struct Lsn(pub u64);
 
 /// A point between commits: those before it are behind, and one that starts exactly here is not.
@@ -21,7 +22,7 @@ pub struct Lsn(pub u64);
     PartialOrd,
     Ord,
     serde::Serialize,
-    serde::Deserialize,
+    serde::Deserialize
 )]
 #[serde(transparent)]
 pub struct Position(Lsn);
@@ -94,8 +95,6 @@ impl FromStr for Lsn {
             .ok_or_else(|| format!("`{text}` is not an LSN; one looks like 0/1DD2520"))
     }
 }
-
-super::serde_as_text!(Lsn);
 
 #[cfg(test)]
 mod tests {

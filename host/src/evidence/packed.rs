@@ -6,9 +6,8 @@ use std::borrow::Cow;
 
 use sha2::{Digest, Sha256};
 
-use super::Value;
-use super::canonical::Images;
-use super::transaction::Op;
+use super::op::Op;
+use super::value::{Cell, Images, Value};
 
 /// A larger value is kept as its length and hash.
 pub const MAX_VALUE_BYTES: usize = 1 << 20;
@@ -42,7 +41,7 @@ pub fn append(out: &mut Vec<u8>, op: Op, seq: u64, images: Images<'_>, room: usi
     out.extend_from_slice(&[0; 4]);
     out.extend_from_slice(&(width as u32).to_le_bytes());
     out.extend_from_slice(&seq.to_le_bytes());
-    out.extend_from_slice(&[op.as_str().as_bytes()[0], present]);
+    out.extend_from_slice(&[op.into_str().as_bytes()[0], present]);
     let mut cell = out.len();
     let data = cell + present.count_ones() as usize * width * CELL_BYTES;
     out.resize(data, 0);
@@ -105,8 +104,10 @@ pub struct PackedChange<'a> {
 /// A view of one of a change's images.
 #[derive(Clone, Copy)]
 pub struct PackedImage<'a> {
-    change: PackedChange<'a>,
-    first_cell: usize,
+    cells: &'a [[u8; CELL_BYTES]],
+    /// Where its first value starts in `data`.
+    start: u32,
+    data: &'a [u8],
 }
 
 fn array_at<const N: usize>(bytes: &[u8], offset: usize) -> [u8; N] {
@@ -136,56 +137,87 @@ impl<'a> PackedChange<'a> {
         }
     }
 
+    /// How many cells each image has. Later columns are absent.
+    pub fn width(self) -> usize {
+        self.width
+    }
+
     pub fn old_image(self) -> Option<PackedImage<'a>> {
-        (self.present() & 1 != 0).then_some(PackedImage { change: self, first_cell: 0 })
+        (self.present() & 1 != 0).then(|| self.image_from(0))
     }
 
     pub fn new_image(self) -> Option<PackedImage<'a>> {
         let first_cell = usize::from(self.present() & 1) * self.width;
-        (self.present() & 2 != 0).then_some(PackedImage { change: self, first_cell })
+        (self.present() & 2 != 0).then(|| self.image_from(first_cell))
     }
 
     /// The positions of the columns that an update changed.
     pub fn changed(self) -> impl Iterator<Item = usize> {
-        let new = self.new_image();
-        (0..self.width).filter(move |position| {
-            new.is_some_and(|new| self.cell(new.first_cell + position) & CHANGED_BIT != 0)
-        })
+        let cells = self.new_image().map_or(&[][..], |new| new.cells).iter().enumerate();
+        cells.filter(|(_, cell)| u32::from_le_bytes(**cell) & CHANGED_BIT != 0).map(|(i, _)| i)
     }
 
     fn present(self) -> u8 {
         self.bytes[17]
     }
 
-    fn cell(self, index: usize) -> u32 {
-        u32::from_le_bytes(array_at(self.bytes, HEADER_BYTES + index * CELL_BYTES))
+    fn image_from(self, first_cell: usize) -> PackedImage<'a> {
+        let count = self.present().count_ones() as usize * self.width;
+        let (cells, data) = self.bytes[HEADER_BYTES..].split_at(count * CELL_BYTES);
+        let (before, cells) = cells.as_chunks().0.split_at(first_cell);
+        let start = before.last().map_or(0, |cell| u32::from_le_bytes(*cell) >> END_SHIFT);
+        PackedImage { cells: &cells[..self.width], start, data }
     }
 }
 
 impl<'a> PackedImage<'a> {
-    pub fn get(self, position: usize) -> Value<'a> {
-        let Self { change, first_cell } = self;
-        if position >= change.width {
-            return Value::Absent;
-        }
-        let index = first_cell + position;
-        let cell = change.cell(index);
-        let cells = change.present().count_ones() as usize * change.width;
-        let data = &change.bytes[HEADER_BYTES + cells * CELL_BYTES..];
-        let start = if index == 0 { 0 } else { change.cell(index - 1) >> END_SHIFT };
-        let bytes = &data[start as usize..(cell >> END_SHIFT) as usize];
-        let text = || Cow::Borrowed(str::from_utf8(bytes).expect("it was packed from a str"));
-        match cell & KIND_MASK {
-            TEXT => Value::Text(text()),
-            NULL => Value::Null,
-            NOT_SENT => Value::NotSent,
-            SENSITIVE => Value::Sensitive(text()),
-            RAW => Value::Raw(Cow::Borrowed(bytes)),
-            CUT => Value::Cut {
-                bytes: u64::from_le_bytes(array_at(bytes, 0)),
-                sha256: array_at(bytes, 8),
+    #[inline]
+    fn word(self, position: usize) -> u32 {
+        self.cells.get(position).map_or(ABSENT, |cell| u32::from_le_bytes(*cell))
+    }
+
+    pub fn is_changed(self, position: usize) -> bool {
+        self.word(position) & CHANGED_BIT != 0
+    }
+
+    /// Whether this new image has the very value that the old one has, without comparing them.
+    #[inline]
+    pub fn repeats(self, old: Self, position: usize) -> bool {
+        self.word(position) & (KIND_MASK | CHANGED_BIT) == old.word(position) & KIND_MASK
+    }
+
+    #[inline]
+    pub fn cell(self, position: usize) -> Cell<'a> {
+        let word = self.word(position);
+        let bytes = || {
+            let start =
+                if position == 0 { self.start } else { self.word(position - 1) >> END_SHIFT };
+            &self.data[start as usize..(word >> END_SHIFT) as usize]
+        };
+        match word & KIND_MASK {
+            TEXT => Cell::Text(bytes()),
+            NULL => Cell::Null,
+            NOT_SENT => Cell::NotSent,
+            SENSITIVE => Cell::Sensitive(bytes()),
+            RAW => Cell::Raw(bytes()),
+            CUT => Cell::Cut {
+                bytes: u64::from_le_bytes(array_at(bytes(), 0)),
+                sha256: bytes().last_chunk().expect("it was packed with its hash"),
             },
-            _ => Value::Absent,
+            _ => Cell::Absent,
+        }
+    }
+
+    pub fn get(self, position: usize) -> Value<'a> {
+        let text = |bytes| Cow::Borrowed(str::from_utf8(bytes).expect("it was packed from a str"));
+        match self.cell(position) {
+            Cell::Absent => Value::Absent,
+            Cell::Text(bytes) => Value::Text(text(bytes)),
+            Cell::Null => Value::Null,
+            Cell::NotSent => Value::NotSent,
+            Cell::Sensitive(bytes) => Value::Sensitive(text(bytes)),
+            Cell::Raw(bytes) => Value::Raw(Cow::Borrowed(bytes)),
+            Cell::Cut { bytes, sha256 } => Value::Cut { bytes, sha256: *sha256 },
         }
     }
 }

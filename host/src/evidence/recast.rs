@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::Value;
-use super::canonical::Images;
 use super::packed::PackedImage;
 use super::table::Table;
 use super::transaction::{Activity, Transaction};
+use super::value::Images;
 
 impl Transaction {
     /// Only its tables and changes. `tables` has, for each of its own, the one to stand in and

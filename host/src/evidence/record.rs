@@ -7,28 +7,50 @@ use serde::{Deserialize, Serialize};
 use super::attribution::Action;
 use super::boundary::Boundary;
 use super::transaction::Transaction;
-use super::{Lsn, Time, words};
+use super::{Lsn, Time};
 
 /// The value of `v`.
 pub const FORMAT_VERSION: u64 = 1;
 
-words!(Kind {
-    Boundary = "boundary",
-    Transaction = "transaction",
-    Gap = "gap",
-    Checkpoint = "checkpoint",
-    Halt = "halt",
-    Event = "event",
-    Finding = "finding",
-    Plugins = "plugins",
-});
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(strum::Display, strum::EnumString, strum::VariantNames, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
+#[strum(parse_err_ty = String, parse_err_fn = crate::text::not_one_of::<Self>)]
+pub enum Kind {
+    Boundary,
+    Transaction,
+    Gap,
+    Checkpoint,
+    Halt,
+    Event,
+    Finding,
+    Plugins,
+}
 
-words!(
-    /// In rising order of weight.
-    Class { Note = "note", Gap = "gap", Violation = "violation" }
-);
+/// In rising order of weight.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(strum::Display, strum::EnumString, strum::VariantNames, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
+#[strum(parse_err_ty = String, parse_err_fn = crate::text::not_one_of::<Self>)]
+pub enum Class {
+    Note,
+    Gap,
+    Violation,
+}
 
-words!(Severity { Info = "info", Warning = "warning", Error = "error", Critical = "critical" });
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(strum::Display, strum::EnumString, strum::VariantNames, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
+#[strum(parse_err_ty = String, parse_err_fn = crate::text::not_one_of::<Self>)]
+pub enum Severity {
+    Info,
+    Warning,
+    Error,
+    Critical,
+}
 
 #[derive(Debug, Clone)]
 pub enum Record {
@@ -205,6 +227,10 @@ impl Record {
 
     pub fn transaction(&self) -> Option<&Transaction> {
         if let Self::Transaction(tx) = self { Some(tx) } else { None }
+    }
+
+    pub fn gap(&self) -> Option<&Gap> {
+        if let Self::Gap(gap) = self { Some(gap) } else { None }
     }
 
     /// A column of the ledger row that the record is about.

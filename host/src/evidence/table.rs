@@ -75,6 +75,8 @@ pub struct Table {
     pub(super) layout_json: Vec<u8>,
     /// Each column's name as a JSON string.
     pub(super) column_json: Vec<Vec<u8>>,
+    /// For each column, what comes before a text value of it in an image.
+    pub(super) before_text: Vec<Vec<u8>>,
     /// Column positions in the order of RFC 8785.
     pub(super) sorted: Vec<usize>,
     /// The same, for the key's columns only.
@@ -90,13 +92,17 @@ impl Table {
         sorted.sort_by(|&a, &b| key_order(column(a), column(b)));
         let mut key: Vec<_> = layout.key.iter().collect();
         key.sort();
+        let column_json: Vec<_> = layout.columns.iter().map(|it| canonical::of(&it.name)).collect();
         Arc::new(Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             as_in_boundary: layout.known_as.is_none()
                 && layout.columns.iter().all(|it| it.known_as.is_none() && !it.uncertain),
             name_json: canonical::of(&name),
             layout_json: canonical::of(&layout),
-            column_json: layout.columns.iter().map(|column| canonical::of(&column.name)).collect(),
+            before_text: (column_json.iter())
+                .map(|name| [b",", &name[..], br#":{"t":""#].concat())
+                .collect(),
+            column_json,
             sorted_key: sorted
                 .iter()
                 .copied()

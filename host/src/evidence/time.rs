@@ -11,6 +11,7 @@ const POSTGRES_EPOCH_MICROS: i64 = 946_684_800_000_000;
 const LAST: Timestamp = Timestamp::constant(253_402_207_200, 999_999_000);
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(serde_with::SerializeDisplay, serde_with::DeserializeFromStr)]
 pub struct Time(Timestamp);
 
 impl Time {
@@ -36,7 +37,15 @@ impl Time {
     }
 
     pub fn ago(duration: Duration) -> Self {
-        Self(Self::now().0.checked_sub(duration).unwrap_or(Timestamp::MIN))
+        Self::now().minus(duration)
+    }
+
+    pub fn minus(self, duration: Duration) -> Self {
+        Self(self.0.checked_sub(duration).unwrap_or(Timestamp::MIN))
+    }
+
+    pub fn plus(self, duration: Duration) -> Self {
+        Self(self.0.checked_add(duration).map_or(LAST, |time| time.min(LAST)))
     }
 
     /// For people: to the second.
@@ -63,8 +72,6 @@ impl FromStr for Time {
         }
     }
 }
-
-super::serde_as_text!(Time);
 
 #[cfg(test)]
 mod tests {

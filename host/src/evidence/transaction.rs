@@ -1,14 +1,16 @@
 //! The evidence of one committed transaction.
 
-use std::sync::Arc;
-
-use serde::{Deserialize, Serialize};
+use std::sync::{Arc, OnceLock};
 
 use super::attribution::{Action, Attribution};
-use super::canonical::{ChangesDigest, Images};
-use super::packed::{PackedChange, PackedImage};
-use super::table::{Column, Table};
-use super::{Lsn, Time, Value};
+use super::canonical::key_order;
+use super::change::Change;
+use super::digest::ChangesDigest;
+use super::op::{Counts, Op};
+use super::packed::{self, Appended, PackedChange};
+use super::table::Table;
+use super::value::Images;
+use super::{Lsn, Time};
 
 /// Flags that stand alone, and the stems of those that are followed by `:` and a name.
 pub mod flag {
@@ -27,49 +29,6 @@ pub mod flag {
     }
 }
 
-super::words!(Op { Insert = "I", Update = "U", Delete = "D", Truncate = "T" });
-
-impl Op {
-    pub const ALL: [Self; 4] = [Self::Insert, Self::Update, Self::Delete, Self::Truncate];
-
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Insert => "insert",
-            Self::Update => "update",
-            Self::Delete => "delete",
-            Self::Truncate => "truncate",
-        }
-    }
-}
-
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Counts {
-    pub insert: u64,
-    pub update: u64,
-    pub delete: u64,
-    pub truncate: u64,
-}
-
-impl Counts {
-    pub fn of(mut self, op: Op) -> u64 {
-        *self.of_mut(op)
-    }
-
-    pub fn of_mut(&mut self, op: Op) -> &mut u64 {
-        match op {
-            Op::Insert => &mut self.insert,
-            Op::Update => &mut self.update,
-            Op::Delete => &mut self.delete,
-            Op::Truncate => &mut self.truncate,
-        }
-    }
-
-    pub fn total(self) -> u64 {
-        Op::ALL.into_iter().fold(0, |sum, op| sum.saturating_add(self.of(op)))
-    }
-}
-
 /// What a transaction did to one table.
 #[derive(Debug, Clone)]
 pub struct Activity {
@@ -82,6 +41,10 @@ pub struct Activity {
 }
 
 impl Activity {
+    pub fn new(table: Arc<Table>, counts: Counts) -> Self {
+        Self { table, counts, changed_columns: Vec::new(), kept: 0, has_cut_values: false }
+    }
+
     /// Whether every change is kept, with every value whole.
     pub fn is_whole(&self) -> bool {
         self.kept == self.counts.total() && !self.has_cut_values
@@ -126,39 +89,10 @@ pub struct Transaction {
     /// Sorted by table name, so that a replay hands plugins the same order as a live run.
     pub tables: Vec<Activity>,
     pub messages: Vec<LogicalMessage>,
-    pub digest: [u8; 32],
+    /// Left empty while every change is kept whole, for whoever first writes them out to fill.
+    pub(super) digest: OnceLock<[u8; 32]>,
     pub(super) packed: Vec<u8>,
     pub(super) kept: Vec<KeptAt>,
-}
-
-/// A kept change.
-#[derive(Clone, Copy)]
-pub struct Change<'a> {
-    /// Its position in [`Transaction::tables`].
-    pub activity: usize,
-    pub table: &'a Table,
-    pub packed: PackedChange<'a>,
-}
-
-impl<'a> Change<'a> {
-    /// The image that `key` is taken from.
-    pub fn key_image(self) -> Option<PackedImage<'a>> {
-        self.packed.old_image().or(self.packed.new_image())
-    }
-
-    /// The image that `new_key` is taken from, if an update changed the key.
-    pub fn new_key_image(self) -> Option<PackedImage<'a>> {
-        let key = self.table.key_positions();
-        self.packed.new_image().filter(|_| self.packed.changed().any(|i| key.contains(&i)))
-    }
-
-    /// Every key value that the row had, before or after, with its column.
-    pub fn key_values(self) -> impl Iterator<Item = (&'a Column, Value<'a>)> {
-        [self.key_image(), self.new_key_image()].into_iter().flatten().flat_map(move |image| {
-            let columns = &self.table.layout.columns;
-            self.table.key_positions().iter().map(move |&i| (&columns[i], image.get(i)))
-        })
-    }
 }
 
 impl Transaction {
@@ -192,20 +126,62 @@ impl Transaction {
         256 + self.tables.len() * 128 + self.packed.len() + messages
     }
 
+    pub fn is_whole(&self) -> bool {
+        self.tables.iter().all(Activity::is_whole)
+    }
+
+    /// Its `changes_digest`.
+    pub fn digest(&self) -> [u8; 32] {
+        *self.digest.get_or_init(|| ChangesDigest::of(self.changes()).finish())
+    }
+
+    /// Whether its digest came with it, or has been worked out already.
+    pub fn states_digest(&self) -> bool {
+        self.digest.get().is_some()
+    }
+
     /// The digest of the kept changes, when they are all the changes.
     pub fn recomputed_digest(&self) -> Option<[u8; 32]> {
-        if !self.tables.iter().all(Activity::is_whole) {
-            return None;
+        self.is_whole().then(|| ChangesDigest::of(self.changes()).finish())
+    }
+
+    pub(super) fn keep(
+        &mut self,
+        activity: usize,
+        op: Op,
+        seq: u64,
+        images: Images<'_>,
+        room: usize,
+    ) -> Appended {
+        if self.kept.is_empty() {
+            // Enough for a typical transaction to need no second allocation.
+            self.packed.reserve(960);
         }
-        let mut digest = ChangesDigest::default();
-        for Change { table, packed, .. } in self.changes() {
-            let width = table.layout.columns.len();
-            let [old, new] = [packed.old_image(), packed.new_image()].map(|image| {
-                image.map(|image| (0..width).map(|i| image.get(i)).collect::<Vec<_>>())
-            });
-            let images = Images { old: old.as_deref(), new: new.as_deref() };
-            digest.add(table, packed.op(), packed.seq(), images);
+        let at = KeptAt { activity: activity as u32, offset: self.packed.len() as u32 };
+        let appended = packed::append(&mut self.packed, op, seq, images, room);
+        if !matches!(appended, Appended::NoRoom) {
+            self.kept.push(at);
+            self.tables[activity].kept += 1;
+            self.tables[activity].has_cut_values |= matches!(appended, Appended::WithCutValues);
         }
-        Some(digest.finish())
+        appended
+    }
+
+    pub(super) fn sort(&mut self) {
+        self.flags.sort();
+        let by_name = |a: &Activity, b: &Activity| key_order(&a.table.name, &b.table.name);
+        if self.tables.is_sorted_by(|a, b| by_name(a, b).is_le()) {
+            return;
+        }
+        let mut order: smallvec::SmallVec<[usize; 8]> = (0..self.tables.len()).collect();
+        order.sort_by(|&a, &b| by_name(&self.tables[a], &self.tables[b]));
+        let mut moved_to = order.clone();
+        for (to, &from) in order.iter().enumerate() {
+            moved_to[from] = to;
+        }
+        for kept in &mut self.kept {
+            kept.activity = moved_to[kept.activity as usize] as u32;
+        }
+        self.tables.sort_by(by_name);
     }
 }

@@ -3,6 +3,7 @@
 pub mod fixture;
 pub mod recording;
 pub mod replay;
+mod schedule;
 pub mod tally;
 
 use std::collections::BTreeMap;
@@ -10,16 +11,18 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 
+use self::schedule::Schedule;
 use crate::evidence::boundary::Boundary;
 use crate::evidence::conceal::sha256_of;
 use crate::evidence::record::{PluginInForce, Record};
-use crate::plugin::directory::Listing;
+use crate::plugin::directory::PluginFolder;
 use crate::plugin::{Plugin, Spec, State, StateChange};
 
 pub struct Pipeline {
-    /// By name, which is the order that they are called in.
+    /// By name, which is the order of their findings.
     plugins: Vec<Plugin>,
     boundary: Arc<Boundary>,
+    schedule: Schedule,
 }
 
 impl Pipeline {
@@ -34,24 +37,30 @@ impl Pipeline {
             start(spec, &boundary, before, state_of(&spec.name)?)
                 .map_err(|problem| anyhow!(problem))
         };
-        Ok(Self { plugins: specs.iter().map(start).collect::<Result<_>>()?, boundary })
+        let plugins = specs.iter().map(start).collect::<Result<_>>()?;
+        Ok(Self { plugins, boundary, schedule: Schedule::default() })
     }
 
-    /// Hands a record to every plugin, and adds their findings to `out`.
-    pub fn process(&mut self, record: &Record, out: &mut Vec<Record>) {
-        if let Record::Boundary(boundary) = record {
-            self.boundary = boundary.clone();
+    /// How many records to [`Self::check`] at once, for that to take only a moment.
+    pub fn slice_len(&self) -> usize {
+        self.schedule.slice_len()
+    }
+
+    /// Hands the records to every plugin, and returns the findings on each.
+    pub fn check(&mut self, records: &[Record]) -> Vec<Vec<Record>> {
+        for record in records {
+            if let Record::Boundary(boundary) = record {
+                self.boundary = boundary.clone();
+            }
         }
-        for plugin in &mut self.plugins {
-            plugin.handle(record, out);
-        }
+        self.schedule.run(&mut self.plugins, records)
     }
 
     /// Takes a new listing, once all state is saved. A plugin that does not load or start keeps
     /// its running version; the result says why, by name.
     pub fn reload(
         &mut self,
-        listing: &Listing,
+        listing: &PluginFolder,
         connector: &str,
         state_of: impl Fn(&str) -> Result<State>,
     ) -> BTreeMap<String, String> {

@@ -147,8 +147,7 @@ impl Writer {
     }
 
     pub fn write(&mut self, record: &Record) -> io::Result<()> {
-        self.line.clear();
-        encode::record(&mut self.line, record, None);
+        encode::draft(&mut self.line, record, None);
         self.line.push(b'\n');
         self.out.write_all(&self.line)
     }

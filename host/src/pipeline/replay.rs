@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
-use serde::Deserialize;
 
 use super::Pipeline;
 use super::recording::Lines;
@@ -26,6 +25,7 @@ struct Chunk {
 pub struct Provenance {
     /// The connector whose store it was exported from.
     connector: Option<String>,
+    has_records: bool,
     /// Its first transaction has others before it that it does not hold.
     starts_mid_history: bool,
     /// Its transactions were typed by hand, and so count as complete.
@@ -109,15 +109,17 @@ pub fn replay(
     let name = lines.name.clone();
     let chunks = reading.chunks(Reader::new(lines))?;
     let mut replayed: Option<Replayed> = None;
-    let (mut findings, mut warned) = (Vec::new(), Vec::new());
+    let mut warned = Vec::new();
     for chunk in chunks {
         let Chunk { records, provenance } = chunk?;
-        let Some(first) = records.first() else { continue };
+        if !provenance.has_records {
+            continue;
+        }
         let Replayed { pipeline, provenance: known } = match &mut replayed {
             Some(replayed) => replayed,
             none => {
                 let specs = plugins.for_recording(&provenance);
-                let boundary = if let Record::Boundary(boundary) = first {
+                let boundary = if let Some(Record::Boundary(boundary)) = records.first() {
                     boundary.clone()
                 } else {
                     Arc::default()
@@ -127,10 +129,14 @@ pub fn replay(
             }
         };
         *known = provenance;
-        for record in records.iter().filter(|record| !matches!(record, Record::Finding(_))) {
-            pipeline.process(record, &mut findings);
-            each(pipeline, record, &findings)?;
-            findings.clear();
+        let mut rest = &records[..];
+        while !rest.is_empty() {
+            let wanted = if matches!(reading, Reading::InTurn) { 1 } else { pipeline.slice_len() };
+            let (slice, later) = rest.split_at(wanted.min(rest.len()));
+            rest = later;
+            for (record, findings) in slice.iter().zip(pipeline.check(slice)) {
+                each(pipeline, record, &findings)?;
+            }
         }
         pipeline.take_state_changes().for_each(drop);
         for plugin in pipeline
@@ -184,8 +190,14 @@ impl Iterator for Reader {
 
 impl Reader {
     fn new(lines: Lines) -> Self {
-        let (decoder, provenance, records_read, seen_transaction, ending) = Default::default();
-        Self { lines, decoder, provenance, records_read, seen_transaction, ending }
+        Self {
+            lines,
+            decoder: Decoder::default(),
+            provenance: Provenance::default(),
+            records_read: 0,
+            seen_transaction: false,
+            ending: None,
+        }
     }
 
     /// Returns whether there is more to read.
@@ -193,35 +205,31 @@ impl Reader {
         let mut weight = 0;
         while weight < CHUNK_WEIGHT {
             let Some((number, line)) = self.lines.next()? else { return Ok(false) };
-            let record = match self.decoder.decode(line) {
-                Ok(record) => record,
+            let (record, link) = match self.decoder.decode_linked(line) {
+                Ok(decoded) => decoded,
                 Err(cause) => return Err(anyhow!("{}:{number}: {cause}", self.lines.name)),
             };
             self.provenance.typed = self.decoder.is_typed();
             if !self.seen_transaction {
-                let link = serde_json::from_str(line).unwrap_or_default();
-                self.note_start(link, &record);
+                let (connector, n) = (link.connector.map(String::from), link.n);
+                self.note_start(connector, n, &record);
             }
             weight += record.weight();
-            records.push(record);
+            if !matches!(record, Record::Finding(_)) {
+                records.push(record);
+            }
         }
         Ok(true)
     }
 
-    fn note_start(&mut self, link: Link, record: &Record) {
+    /// `connector` and `n` are its place in the store that it was exported from.
+    fn note_start(&mut self, connector: Option<String>, n: Option<u64>, record: &Record) {
         self.records_read += 1;
-        self.provenance.connector = link.connector;
+        self.provenance.has_records = true;
+        self.provenance.connector = connector;
         self.seen_transaction = matches!(record, Record::Transaction(_));
-        self.provenance.starts_mid_history =
-            !self.provenance.typed && link.n != Some(self.records_read);
+        self.provenance.starts_mid_history = !self.provenance.typed && n != Some(self.records_read);
     }
-}
-
-/// A record's place in the store that it was exported from.
-#[derive(Default, Deserialize)]
-struct Link {
-    connector: Option<String>,
-    n: Option<u64>,
 }
 
 #[cfg(test)]

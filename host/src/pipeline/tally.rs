@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use serde::Serialize;
 
 use crate::evidence::Lsn;
+use crate::evidence::coverage::Coverage;
 use crate::evidence::record::{Class, Gap, Record};
-use crate::evidence::verdict::{Coverage, Verdict};
+use crate::evidence::verdict::Verdict;
 
 #[derive(Default, Serialize)]
 pub struct Tally {

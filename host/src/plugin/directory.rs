@@ -40,7 +40,7 @@ impl Spec {
 }
 
 /// Each plugin by name, or why it does not load.
-pub type Listing = BTreeMap<String, Result<Arc<Spec>, String>>;
+pub type PluginFolder = BTreeMap<String, Result<Arc<Spec>, String>>;
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -62,14 +62,15 @@ pub struct Loader {
 }
 
 impl Loader {
-    pub fn list(&mut self, dir: &Path) -> Result<Listing> {
+    pub fn list(&mut self, dir: &Path) -> Result<PluginFolder> {
         let names = names_in(dir)?;
         let mut load = |name: &str| {
             let (wasm, settings) =
                 (dir.join(format!("{name}.wasm")), dir.join(format!("{name}.toml")));
             self.load(name, &wasm, &settings).map_err(|error| format!("{error:#}"))
         };
-        let listing: Listing = names.into_iter().map(|name| (name.clone(), load(&name))).collect();
+        let listing: PluginFolder =
+            names.into_iter().map(|name| (name.clone(), load(&name))).collect();
         let in_use = |digest: &String| {
             listing.values().flatten().any(|spec| spec.compiled.digest == *digest)
         };
@@ -157,7 +158,7 @@ pub fn named_connectors(dir: &Path) -> BTreeMap<String, Vec<String>> {
 }
 
 /// At start, one plugin that does not load is an error.
-pub fn all_loaded(listing: &Listing) -> Result<Vec<Arc<Spec>>> {
+pub fn all_loaded(listing: &PluginFolder) -> Result<Vec<Arc<Spec>>> {
     listing.values().map(|spec| spec.clone().map_err(anyhow::Error::msg)).collect()
 }
 

@@ -119,7 +119,8 @@ impl Plugin {
             Context::new(old.limits, old.boundary.clone(), std::mem::take(&mut old.state));
         context.has_read_state = old.has_read_state;
         context.naming = Naming::as_of(old.naming.as_of);
-        (self.instance, self.store) = (None, self.spec.compiled.new_store(context));
+        self.instance = None;
+        self.store = self.spec.compiled.new_store(context);
     }
 
     /// Hands the plugin a record, and adds its findings to `out`.

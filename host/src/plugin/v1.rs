@@ -8,10 +8,12 @@ use wasmtime::component::Resource;
 use self::pgwitness::plugin::{boundary, evidence as wit, host, state};
 use super::context::{Context, MAX_MESSAGE_BYTES};
 use crate::evidence::Value;
+use crate::evidence::change::Change;
 use crate::evidence::conceal::sha256_text;
+use crate::evidence::op::Op;
 use crate::evidence::packed::PackedImage;
 use crate::evidence::table::Layout;
-use crate::evidence::transaction::{Activity, Change, Op};
+use crate::evidence::transaction::Activity;
 use crate::text;
 
 wasmtime::component::bindgen!({
@@ -67,7 +69,7 @@ impl wit::HostTransaction for Context {
     }
 
     fn attribution(&mut self, _: Handle) -> Result<String> {
-        Ok(self.transaction()?.class.as_str().into())
+        Ok(self.transaction()?.class.into_str().into())
     }
 
     fn action(&mut self, _: Handle) -> Result<Vec<(String, String)>> {
@@ -84,7 +86,7 @@ impl wit::HostTransaction for Context {
     }
 
     fn changes_digest(&mut self, _: Handle) -> Result<String> {
-        Ok(sha256_text(&self.transaction()?.digest))
+        Ok(sha256_text(&self.transaction()?.digest()))
     }
 
     fn tables(&mut self, _: Handle) -> Result<Vec<wit::Table>> {
@@ -203,7 +205,7 @@ fn change(Change { table, packed, .. }: Change<'_>) -> wit::Change {
     };
     wit::Change {
         seq: packed.seq(),
-        op: packed.op().as_str().into(),
+        op: packed.op().into_str().into(),
         table: table.name.clone(),
         changed: packed.changed().map(|position| columns[position].name.clone()).collect(),
         old_row: packed.old_image().map(row),

@@ -22,6 +22,7 @@ const MAX_RANDOM_BYTES: u64 = 1 << 20;
 #[derive(Clone)]
 pub struct Surroundings(Arc<Shared>);
 
+#[derive(Default)]
 struct Shared {
     unix_micros: AtomicU64,
     random_state: AtomicU64,
@@ -42,8 +43,7 @@ pub struct Log {
 
 impl Surroundings {
     pub fn new(log_limit_kib: u32) -> Self {
-        let (unix_micros, random_state, has_logged, log) = Default::default();
-        Self(Arc::new(Shared { unix_micros, random_state, log_limit_kib, has_logged, log }))
+        Self(Arc::new(Shared { log_limit_kib, ..Shared::default() }))
     }
 
     pub fn wasi(&self) -> WasiCtx {

@@ -1,14 +1,13 @@
-//! Lists the last stored commits, for comparing with a server's WAL.
+//! The last stored commits: for comparing with a server's WAL, and with the store's own cursor.
 
-use anyhow::Result;
+use std::ops::ControlFlow::{Break, Continue};
 
-use super::Store;
-use super::block::Block;
-use super::terms::{self, Tag, term};
+use super::block::BlockReader;
+use super::error::{Result, StoreError};
+use super::view::View;
 use crate::boundary::history::CommitId;
-use crate::evidence::Position;
-use crate::evidence::decode::Decoder;
 use crate::evidence::record::Kind;
+use crate::evidence::{Lsn, Position};
 
 pub struct StoredCommits {
     /// Oldest first.
@@ -17,41 +16,76 @@ pub struct StoredCommits {
     pub whole_from: Option<Position>,
 }
 
-impl Store {
-    /// Those of one history that are not behind `since`.
+impl View<'_> {
+    /// Those of the latest history that are not behind `since`.
     pub fn commits_since(&self, history: u32, since: Position) -> Result<StoredCommits> {
-        let _snapshot = self.db.unchecked_transaction()?;
-        let mut select = self
-            .db
-            .prepare("SELECT first_n, terms FROM blocks WHERE history = ? ORDER BY last_n DESC")?;
-        let mut rows = select.query([history])?;
-        let (mut commits, mut decoder, mut is_whole) = (Vec::new(), Decoder::default(), false);
-        while !is_whole && let Some(row) = rows.next()? {
-            if !terms::holds(
-                row.get_ref(1)?.as_blob()?,
-                term(Tag::Kind, Kind::Transaction.as_str()),
-            ) {
-                continue;
+        let mut commits = Vec::new();
+        let earlier = self.last_commit_where(history, |commit| {
+            let is_behind = since.is_past(commit.lsn);
+            if !is_behind {
+                commits.push(commit);
             }
-            let Some(block) = Block::next(&self.db, row.get::<_, u64>(0)? - 1, |_| true)? else {
-                break;
-            };
-            let entries = block.entries(0, &mut decoder)?;
-            for tx in entries.iter().rev().filter_map(|entry| entry.record.transaction()) {
-                is_whole = since.is_past(tx.commit_lsn);
-                if is_whole {
-                    break;
-                }
-                commits.push(CommitId { lsn: tx.commit_lsn, xid: tx.xid, at: tx.committed_at });
-            }
-        }
+            is_behind
+        })?;
         commits.reverse();
-        let none_pruned = "SELECT sum(last_n - first_n + 1) IS max(last_n) FROM blocks";
-        let whole_from = if is_whole || self.db.query_row(none_pruned, [], |row| row.get(0))? {
+        let whole_from = if earlier.is_some() || self.pruned_through()? == 0 {
             Some(since)
         } else {
             commits.first().map(|first| Position::before(first.lsn))
         };
         Ok(StoredCommits { commits, whole_from })
+    }
+
+    /// Asks `is_wanted` of the latest history's commits, newest first.
+    fn last_commit_where(
+        &self,
+        history: u32,
+        mut is_wanted: impl FnMut(CommitId) -> bool,
+    ) -> Result<Option<CommitId>> {
+        let (mut found, mut reader) = (None, BlockReader::default());
+        self.blocks_newest_first(|heading, index| {
+            if heading.history == history && index.holds_kind(Kind::Transaction) {
+                let entries = self.entries(heading, &mut reader)?;
+                let transactions = entries.iter().rev().filter_map(|it| it.record.transaction());
+                found = transactions
+                    .map(|tx| CommitId { lsn: tx.commit_lsn, xid: tx.xid, at: tx.committed_at })
+                    .find(|commit| is_wanted(*commit));
+            }
+            Ok(if found.is_some() || heading.history < history { Break(()) } else { Continue(()) })
+        })?;
+        Ok(found)
+    }
+
+    /// Fails unless the records end where the head and the cursor say. A host that went on from a
+    /// cursor past its records would leave a hole with no gap over it.
+    pub fn check_end(&self) -> Result<()> {
+        let head = self.head()?;
+        let mut last = None;
+        self.blocks_newest_first(|heading, _| {
+            self.entries(heading, &mut BlockReader::default())?;
+            last = Some(heading.last);
+            Ok(Break(()))
+        })?;
+        let last = last.unwrap_or_default();
+        if last != head {
+            return Err(StoreError::Damaged(format!(
+                "its records end at number {}, which is not its head, number {}",
+                last.n, head.n
+            )));
+        }
+        self.known_catalog()?;
+        self.all_gaps()?;
+        let cursor = self.cursor()?;
+        let is_short = match self.last_commit_where(cursor.history(), |_| true)? {
+            Some(stored) => stored.lsn < cursor.last_commit(),
+            None => cursor.last_commit() > Lsn(0) && self.pruned_through()? == 0,
+        };
+        if is_short {
+            return Err(StoreError::Damaged(format!(
+                "its last records are gone, up to the commit at {}",
+                cursor.last_commit()
+            )));
+        }
+        Ok(())
     }
 }

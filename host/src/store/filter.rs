@@ -3,14 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
-use super::Group;
-use super::block::Summary;
+use super::backend::Heading;
+use super::block::index::Index;
+use super::group::Group;
 use super::terms::{self, Tag, term};
 use crate::evidence::attribution::Attribution;
 use crate::evidence::boundary::Renamed;
+use crate::evidence::change::Change;
 use crate::evidence::conceal::Concealer;
 use crate::evidence::record::{Class, Kind, Record, Severity};
-use crate::evidence::transaction::{Change, Transaction};
+use crate::evidence::transaction::Transaction;
 use crate::evidence::verdict::Verdict;
 use crate::evidence::{Lsn, Time};
 
@@ -115,16 +117,16 @@ pub enum Fit {
 
 impl Filter {
     /// False only if no record in the block can fit.
-    pub(super) fn may_be_in(&self, block: &Summary<'_>) -> bool {
-        let holds = |term| terms::holds(block.terms, term);
+    pub(super) fn may_be_in(&self, block: &Heading, index: Index<'_>) -> bool {
+        let holds = |term| index.holds(term);
         let class = self.class.map(|class| match class {
-            AnyClass::Transaction(class) => class.as_str(),
-            AnyClass::Finding(class) => class.as_str(),
+            AnyClass::Transaction(class) => class.into_str(),
+            AnyClass::Finding(class) => class.into_str(),
         });
         let violation =
-            (self.verdict == Some(Verdict::Violation)).then_some(Class::Violation.as_str());
+            (self.verdict == Some(Verdict::Violation)).then_some(Class::Violation.into_str());
         let words = [
-            (Tag::Kind, self.kind.map(Kind::as_str)),
+            (Tag::Kind, self.kind.map(Into::into)),
             (Tag::Table, self.table.as_deref()),
             (Tag::Action, self.action.as_deref()),
             (Tag::Agent, self.agent.as_deref()),

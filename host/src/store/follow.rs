@@ -5,11 +5,11 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
-
+use super::error::Result;
 use super::filter::Filter;
-use super::read::Scan;
-use super::{Group, Store};
+use super::group::Group;
+use super::handle::Store;
+use super::scan::Scan;
 use crate::evidence::record::{Class, Gap};
 use crate::evidence::verdict::Verdict;
 
@@ -30,9 +30,9 @@ impl Follower {
         if filter.verdict != Some(Verdict::Unverifiable) {
             return Ok(self.settled);
         }
-        let gaps = store.gaps(self.known_gap)?;
-        self.newest_gap = gaps.last().map_or(self.known_gap, |(_, gap)| gap.id);
-        let lost = gaps.iter().any(|(_, gap)| gap.code == Gap::COMMITS_LOST);
+        let gaps = store.view()?.gaps(self.known_gap, usize::MAX)?;
+        self.newest_gap = gaps.last().map_or(self.known_gap, |it| it.gap.id);
+        let lost = gaps.iter().any(|it| it.gap.code == Gap::COMMITS_LOST);
         Ok(if lost { 0 } else { self.settled })
     }
 

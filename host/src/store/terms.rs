@@ -41,9 +41,9 @@ pub fn searchable<'a>(value: &'a Value<'_>) -> Option<&'a str> {
 }
 
 pub fn collect(record: &Record, terms: &mut Vec<u32>) {
-    terms.push(term(Tag::Kind, record.kind().as_str()));
+    terms.push(term(Tag::Kind, record.kind().into_str()));
     if let Some(concern) = record.concern() {
-        terms.extend([term(Tag::Class, concern.class.as_str()), term(Tag::Code, concern.code)]);
+        terms.extend([term(Tag::Class, concern.class.into_str()), term(Tag::Code, concern.code)]);
         terms.extend(concern.plugin.map(|plugin| term(Tag::Plugin, plugin)));
     }
     for (tag, column) in
@@ -52,7 +52,10 @@ pub fn collect(record: &Record, terms: &mut Vec<u32>) {
         terms.extend(record.action_field(column).map(|value| term(tag, value)));
     }
     match record {
-        Record::Transaction(tx) => transaction(tx, terms),
+        Record::Transaction(tx) => {
+            transaction(tx, terms);
+            collect_added_since_release(record, terms);
+        }
         Record::Gap(gap) => {
             terms.extend(
                 gap.tables
@@ -67,7 +70,7 @@ pub fn collect(record: &Record, terms: &mut Vec<u32>) {
 
 fn transaction(tx: &Transaction, terms: &mut Vec<u32>) {
     terms.extend([
-        term(Tag::Class, tx.class.as_str()),
+        term(Tag::Class, tx.class.into_str()),
         term(Tag::CommitLsn, tx.commit_lsn.0.to_le_bytes()),
     ]);
     let mut tables = SmallVec::<[_; 8]>::new();
@@ -78,9 +81,6 @@ fn transaction(tx: &Transaction, terms: &mut Vec<u32>) {
         tables.push(named);
         if activity.hides_keys() {
             terms.extend(names.chain([""]).map(|name| term(Tag::Keyless, name)));
-        } else if activity.table.layout.key.is_empty() {
-            // It may get a key later, and be searched by it.
-            terms.extend(names.map(|name| term(Tag::Keyless, name)));
         }
     }
     for change in tx.changes() {
@@ -92,13 +92,10 @@ fn transaction(tx: &Transaction, terms: &mut Vec<u32>) {
     }
 }
 
-pub fn pack(terms: &[u32]) -> Vec<u8> {
-    let mut terms = terms.to_vec();
-    terms.sort_unstable();
-    terms.dedup();
-    terms.into_iter().flat_map(u32::to_be_bytes).collect()
-}
-
-pub fn holds(packed: &[u8], term: u32) -> bool {
-    packed.as_chunks().0.binary_search(&term.to_be_bytes()).is_ok()
+/// Those that an index of format 1 may lack: a table may get a key later, and be searched by it.
+pub fn collect_added_since_release(record: &Record, terms: &mut Vec<u32>) {
+    let tables = record.transaction().into_iter().flat_map(|tx| &tx.tables);
+    for activity in tables.filter(|activity| activity.table.layout.key.is_empty()) {
+        terms.extend(activity.table.selecting_names().map(|name| term(Tag::Keyless, name)));
+    }
 }

@@ -8,15 +8,11 @@ use super::failure::Failure;
 use super::goal::{PastCommits, Until};
 use super::poller::{LookResult, take_look};
 use super::session::Session;
-use crate::boundary::halts;
 use crate::boundary::history::System;
-use crate::boundary::setup::Slot;
 use crate::evidence::Position;
-use crate::postgres::replication::{Incoming, Outgoing, Replication};
-use crate::postgres::{Database, Dsn, Error};
-
-const OBJECT_IN_USE: &str = "55006";
-const UNDEFINED_OBJECT: &str = "42704";
+use crate::pg::{Dsn, Error};
+use crate::source::Database;
+use crate::source::replication::{Incoming, Outgoing, Replication};
 
 pub struct Attached {
     pub database: Arc<Database>,
@@ -29,7 +25,7 @@ impl Session {
     pub async fn attach(&mut self) -> Result<Attached, Failure> {
         // A waiting config's DSN counts at once: it may be what makes connecting possible.
         let dsn =
-            Dsn::parse(&self.interest.waiting.as_ref().unwrap_or(&self.interest.running).dsn()?)?;
+            Dsn::parse(&self.targets.waiting.as_ref().unwrap_or(&self.targets.running).dsn()?)?;
         let database = self.or_stop(Database::connect(&dsn)).await?;
         if database.is_standby() {
             return Err(Error::Refused(
@@ -60,21 +56,23 @@ impl Session {
             // The stored position is what gets acknowledged, so it must move back first.
             self.flush_and_wait().await?;
         }
-        if self.plan.until == Some(Until::Now) {
+        if self.assignment.until == Some(Until::Now) {
             self.now.get_or_insert(PastCommits::of(&first_look));
         }
 
-        let publication = &self.interest.running.scope.publication;
-        let (incoming, outgoing) =
-            match self.or_stop(replication.stream(&self.plan.slot, publication, position)).await {
-                Err(Failure::Postgres(error)) => return Err(self.explain(&database, error).await),
-                stream => stream?,
-            };
+        let publication = &self.targets.running.scope.publication;
+        let (incoming, outgoing) = match self
+            .or_stop(replication.stream(&self.assignment.slot, publication, position))
+            .await
+        {
+            Err(Failure::Postgres(error)) => return Err(self.explain(&database, error).await),
+            stream => stream?,
+        };
         // Only now can nothing else move the slot. Nothing has been acknowledged yet.
-        let slot = self.or_stop(database.slot(&self.plan.slot)).await?;
+        let slot = self.or_stop(database.slot(&self.assignment.slot)).await?;
         self.sender_pid = slot.as_ref().and_then(|slot| slot.active_pid);
         if let Some(confirmed) = slot.and_then(|slot| slot.confirmed).filter(|it| *it > position) {
-            self.tracker.slot_advanced(&self.plan.slot, confirmed);
+            self.tracker.slot_advanced(&self.assignment.slot, confirmed);
         }
         Ok(Attached { database, incoming, outgoing, first_look })
     }
@@ -82,34 +80,12 @@ impl Session {
     async fn look(&mut self, database: &Database) -> Result<LookResult, Failure> {
         // Before the look, so that what the file no longer lists is lifted only after it.
         self.reread_sensitive_columns().await;
-        self.or_stop(take_look(database, self.interest.clone(), &self.plan.slot)).await
-    }
-
-    fn check_slot(&self, slot: Option<&Slot>) -> Result<(), Failure> {
-        let name = &self.plan.slot;
-        match slot {
-            None if self.tracker.cursor().position().is_some() => {
-                Err(halts::slot_missing(name).into())
-            }
-            None => Ok(()),
-            Some(slot) if slot.invalidated => Err(halts::slot_invalidated(name).into()),
-            Some(slot) => slot
-                .conflict()
-                .map_or(Ok(()), |problem| Err(halts::slot_conflict(name, problem).into())),
-        }
-    }
-
-    async fn require_idle(&self, database: &Database, slot: Option<&Slot>) -> Result<(), Failure> {
-        let Some(pid) = slot.and_then(|slot| slot.active_pid) else { return Ok(()) };
-        // After a connection dies silently, the server would hold the slot until its own timeout.
-        if self.sender_pid == Some(pid) {
-            self.or_stop(database.end_own_sender(pid)).await?;
-        }
-        Err(Failure::SlotBusy(Some(pid)))
+        let (targets, slot) = (self.targets.clone(), &self.assignment.slot);
+        self.or_stop(take_look(database, targets, slot, &self.links.stats)).await
     }
 
     fn check_start(&mut self, LookResult { look, .. }: &LookResult) -> Result<(), Failure> {
-        let config = &self.interest.running;
+        let config = &self.targets.running;
         if let Some(problem) = self.tracker.unknown_sensitive_column(&look.catalog, &config.scope) {
             return Err(anyhow!("{}: {problem}", config.path.display()).into());
         }
@@ -131,7 +107,7 @@ impl Session {
             }
             Some(start) => {
                 self.tracker.begin_baseline(system, look);
-                self.tracker.adopt_slot(&self.plan.slot, start);
+                self.tracker.adopt_slot(&self.assignment.slot, start);
             }
             None => {
                 self.tracker.begin_baseline(system, look);
@@ -144,32 +120,10 @@ impl Session {
     }
 
     async fn create_slot(&self, replication: &mut Replication) -> Result<Position, Failure> {
-        let (id, slot) = (self.id(), &self.plan.slot);
+        let (id, slot) = (self.id(), &self.assignment.slot);
         tracing::info!(
             "{id}: creating the slot {slot}, which waits for running transactions to end"
         );
-        self.or_stop(replication.create_slot(slot, self.plan.slot_life)).await
-    }
-
-    /// Sorts an error from the stream. One that would come again on every retry is a halt.
-    pub async fn explain(&self, database: &Database, error: Error) -> Failure {
-        match error.code() {
-            Some(OBJECT_IN_USE) => return Failure::SlotBusy(None),
-            Some(_) if !error.is_transient() => {}
-            _ => return error.into(),
-        }
-        // The server words a lost slot differently in each version, but lists it alike.
-        let slot = self.or_stop(database.slot(&self.plan.slot)).await;
-        if let Err(failure) = slot.and_then(|slot| self.check_slot(slot.as_ref())) {
-            return failure;
-        }
-        Failure::Halt(match error.code() {
-            Some(UNDEFINED_OBJECT) => {
-                halts::publication_missing(format!("the server says: {error}"))
-            }
-            _ => halts::malformed_evidence(format!(
-                "the server cannot send the next change: {error}"
-            )),
-        })
+        self.or_stop(replication.create_slot(slot, self.assignment.slot_life)).await
     }
 }

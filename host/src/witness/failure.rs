@@ -3,8 +3,8 @@
 use crate::boundary::halts;
 use crate::evidence::assemble::Inconsistent;
 use crate::evidence::record::Halt;
+use crate::pg;
 use crate::pgoutput::ParseError;
-use crate::postgres;
 
 #[derive(Debug)]
 pub enum Failure {
@@ -13,7 +13,7 @@ pub enum Failure {
     Halt(Halt),
     /// A transaction could not be sent and is now a gap. A new connection starts after it.
     Skipped,
-    Postgres(postgres::Error),
+    Postgres(pg::Error),
     /// The server has not let go of the slot, or something else is reading it.
     SlotBusy(Option<i32>),
     Fatal(anyhow::Error),
@@ -25,10 +25,10 @@ impl From<Halt> for Failure {
     }
 }
 
-impl From<postgres::Error> for Failure {
-    fn from(error: postgres::Error) -> Self {
+impl From<pg::Error> for Failure {
+    fn from(error: pg::Error) -> Self {
         match error {
-            postgres::Error::Malformed(error) => error.into(),
+            pg::Error::Malformed(error) => error.into(),
             error => Self::Postgres(error),
         }
     }

@@ -10,8 +10,8 @@ use tokio::time::{MissedTickBehavior, interval, sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::evidence::Position;
-use crate::postgres::Error;
-use crate::postgres::replication::Outgoing;
+use crate::pg::Error;
+use crate::source::replication::Outgoing;
 
 const LONGEST_PERIOD: Duration = Duration::from_secs(1);
 /// Acknowledging each of a thousand commits a second would only keep the server busy.

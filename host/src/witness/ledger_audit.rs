@@ -6,7 +6,7 @@ use super::poller::LookResult;
 use super::session::Session;
 use crate::boundary::catalog::Look;
 use crate::evidence::conceal::Concealer;
-use crate::postgres::Database;
+use crate::source::Database;
 
 /// A look whose actions will all have arrived, or never will, once the stream passes `end`.
 pub struct Audit {

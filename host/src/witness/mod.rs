@@ -1,43 +1,33 @@
 //! The running witness.
 //!
-//! Each connector has two threads. The session reads the stream and watches the boundary, and
-//! sends batches to the committer, which runs the plugins and commits. The session acknowledges
-//! only what the committer has committed.
+//! Each connector is a line of stages. The session reads the stream and watches the boundary. The
+//! checker runs the plugins. Packers, shared by all connectors, encode, hash and compress. The
+//! committer seals and commits. The session acknowledges only what the committer has committed.
 
 mod attach;
-mod batch;
+pub mod batch;
+mod checker;
 mod committer;
+mod connector;
 mod failure;
 mod feedback;
 mod goal;
 pub mod host;
-pub mod install;
 mod ledger_audit;
-pub mod misnamed;
 mod overlap;
+mod parcel;
 mod poller;
-pub mod rebaseline;
-pub mod recorder;
-mod reload;
-mod session;
+mod reconnect;
+pub mod reload;
+pub mod runtime;
+pub mod session;
 pub mod signals;
-pub mod status;
+mod slot;
+pub mod stats;
+pub mod storing;
 mod stream;
-pub mod vitals;
+mod upkeep;
 
+pub use connector::Handle;
 pub use goal::Until;
-
-/// A runtime for one thread's connections and timers.
-pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let result = runtime.block_on(work);
-    // A name look-up that hangs must not hold up the exit.
-    runtime.shutdown_background();
-    result
-}
-
-fn panicked() -> anyhow::Error {
-    anyhow::anyhow!(
-        "an internal error, which is printed above; nothing was lost, but please report it"
-    )
-}
+pub use runtime::block_on;

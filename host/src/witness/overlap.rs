@@ -9,10 +9,13 @@ use super::session::Session;
 use crate::boundary::history::{CommitId, Overlap, System};
 use crate::boundary::tracker::Comparison;
 use crate::evidence::attribution::MARKER_PREFIX;
+use crate::evidence::record::Gap;
 use crate::evidence::{Lsn, Position, Time};
+use crate::pg::Error;
 use crate::pgoutput::{Frame, Message};
-use crate::postgres::replication::{Incoming, Outgoing, Received, Replication};
-use crate::postgres::{Database, Error};
+use crate::source::Database;
+use crate::source::replication::{Incoming, Outgoing, Received, Replication};
+use crate::store::{Location, StoredCommits};
 
 /// How often the server is asked how far it has come.
 const ASKING_PERIOD: Duration = Duration::from_millis(100);
@@ -29,29 +32,25 @@ impl Session {
         let cursor = self.tracker.cursor().clone();
         let shared = cursor.shared_with(system);
         // Another publication may not have existed yet, and would send other commits.
-        let publication = self.interest.running.scope.publication.clone();
+        let publication = self.targets.running.scope.publication.clone();
         let same_publication =
             self.tracker.boundary().is_some_and(|it| it.publication == publication);
         let start = cursor.overlap_start(system, confirmed).filter(|_| same_publication);
         let since = start.unwrap_or(shared);
-        let Some(location) = self.wiring.store.clone().filter(|_| since < self.tracker.position())
+        let Some(location) = self.links.store.clone().filter(|_| since < self.tracker.position())
         else {
             return Ok(Comparison::default());
         };
         if self.has_started() {
             self.flush_and_wait().await?;
         }
-        let store = location.open()?;
-        let stored = store.commits_since(cursor.history(), since)?;
+        let (stored, gaps) = read_store(&location, cursor.history(), since)?;
         let start = start.map(|start| start.max(stored.whole_from.unwrap_or(shared)));
         let mut parted_at = None;
         if let Some(start) = start.filter(|start| *start < shared) {
-            let gaps =
-                store.gaps(0)?.into_iter().filter(|(history, _)| *history == cursor.history());
-            let gaps = gaps.map(|(_, gap)| gap).collect();
             let overlap = Overlap::new(start, shared, &stored.commits, gaps);
             parted_at = match self
-                .or_stop(read(database, &self.plan.slot, &publication, overlap))
+                .or_stop(read(database, &self.assignment.slot, &publication, overlap))
                 .await
             {
                 Err(Failure::Postgres(error)) => return Err(self.explain(database, error).await),
@@ -60,6 +59,18 @@ impl Session {
         }
         Ok(Comparison { parted_at, stored: stored.commits })
     }
+}
+
+/// The history's commits that are not behind `since`, and its gaps.
+fn read_store(
+    location: &Location,
+    history: u32,
+    since: Position,
+) -> anyhow::Result<(StoredCommits, Vec<Gap>)> {
+    let store = location.open()?;
+    let view = store.view()?;
+    let gaps = view.all_gaps()?.into_iter().filter(|it| it.history == history).map(|it| it.gap);
+    Ok((view.commits_since(history, since)?, gaps.collect()))
 }
 
 /// Returns where the WALs last agreed, if they differ.

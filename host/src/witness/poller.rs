@@ -6,17 +6,20 @@ use std::time::{Duration, Instant};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 
+use super::stats::SharedStats;
 use crate::boundary::catalog::Look;
 use crate::boundary::setup::Slot;
 use crate::config::Config;
-use crate::postgres::{Database, Error};
+use crate::pg::Error;
+use crate::source::Database;
 
 /// However many tables there are, timed looks take at most this share of a server core.
 const MAX_DUTY_DIVISOR: u32 = 20;
+const FIGURES_PERIOD: Duration = Duration::from_millis(500);
 
 /// What to look at: the running config's tables, and those of one that waits to be taken.
 #[derive(Clone)]
-pub struct Interest {
+pub struct LookTargets {
     pub running: Arc<Config>,
     pub waiting: Option<Arc<Config>>,
     /// Tables whose rows may yet arrive, wherever they are now.
@@ -33,31 +36,49 @@ pub struct LookResult {
 
 pub async fn take_look(
     database: &Database,
-    interest: Interest,
+    targets: LookTargets,
     slot: &str,
+    stats: &SharedStats,
 ) -> Result<LookResult, Error> {
     let began = Instant::now();
-    let configs = [Some(&interest.running), interest.waiting.as_ref()].into_iter().flatten();
+    let configs = [Some(&targets.running), targets.waiting.as_ref()].into_iter().flatten();
     let tables: Vec<_> = configs.flat_map(|config| config.scope.named_tables()).collect();
     let look = database
-        .look(&interest.running.scope.publication, tables.into_iter(), &interest.followed)
+        .look(&targets.running.scope.publication, tables.into_iter(), &targets.followed)
         .await?;
-    Ok(LookResult { look, slot: database.slot(slot).await?, began, waiting: interest.waiting })
+    let slot = database.slot(slot).await?;
+    let mut stats = stats.lock();
+    stats.see_server(look.wal_before, slot.as_ref());
+    stats.server_clock = Some((look.at, Instant::now()));
+    Ok(LookResult { look, slot, began, waiting: targets.waiting })
+}
+
+/// For a session that slow plugins or a full disk hold up, which is when the figures matter most.
+async fn refresh_figures(database: &Database, slot: &str, stats: &SharedStats) {
+    // The next look meets any error again.
+    if let (Ok(wal_end), Ok(slot)) = (database.wal_end().await, database.slot(slot).await) {
+        stats.lock().see_server(wal_end, slot.as_ref());
+    }
 }
 
 /// One task takes every look, so that they arrive in the order taken.
 pub struct CatalogPoller {
     results: mpsc::Receiver<Result<LookResult, Error>>,
-    interest: watch::Sender<Interest>,
+    targets: watch::Sender<LookTargets>,
     /// Each is how long to wait before a look that is asked for.
     requests: watch::Sender<Duration>,
     _task: JoinSet<()>,
 }
 
 impl CatalogPoller {
-    pub fn start(database: Arc<Database>, interest: Interest, slot: String) -> Self {
+    pub fn start(
+        database: Arc<Database>,
+        targets: LookTargets,
+        slot: String,
+        stats: SharedStats,
+    ) -> Self {
         let (sender, results) = mpsc::channel(1);
-        let (interest, current) = watch::channel(interest);
+        let (targets, current) = watch::channel(targets);
         let (requests, mut asked) = watch::channel(Duration::ZERO);
         let task = async move {
             let mut took = Duration::ZERO;
@@ -72,19 +93,23 @@ impl CatalogPoller {
                     }
                 }
                 asked.mark_unchanged();
-                let (began, interest) = (Instant::now(), current.borrow().clone());
-                let result = take_look(&database, interest, &slot).await;
+                let (began, targets) = (Instant::now(), current.borrow().clone());
+                let result = take_look(&database, targets, &slot, &stats).await;
                 took = began.elapsed();
-                if sender.send(result).await.is_err() {
-                    return;
+                loop {
+                    match tokio::time::timeout(FIGURES_PERIOD, sender.reserve()).await {
+                        Ok(Ok(room)) => break room.send(result),
+                        Ok(Err(_)) => return,
+                        Err(_) => refresh_figures(&database, &slot, &stats).await,
+                    }
                 }
             }
         };
-        Self { results, interest, requests, _task: JoinSet::from_iter([task]) }
+        Self { results, targets, requests, _task: JoinSet::from_iter([task]) }
     }
 
-    pub fn set_interest(&self, interest: Interest) {
-        self.interest.send_replace(interest);
+    pub fn set_targets(&self, targets: LookTargets) {
+        self.targets.send_replace(targets);
     }
 
     pub fn look_now(&self) {

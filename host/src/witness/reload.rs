@@ -7,11 +7,11 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use tokio::sync::watch;
 
-use super::vitals::SharedVitals;
+use super::stats::SharedStats;
 use crate::config::{Config, Connector};
 use crate::files::Changes;
-use crate::plugin::directory::{Listing, Loader, all_loaded};
-use crate::postgres::Dsn;
+use crate::pg::Dsn;
+use crate::plugin::directory::{Loader, PluginFolder, all_loaded};
 
 /// A change is taken once two polls agree, so after one to two of these.
 pub const POLL: Duration = Duration::from_millis(200);
@@ -21,7 +21,7 @@ pub fn load_config(connector: &Connector, text: &str) -> Result<Config> {
     let config = Config::parse(connector, text)?.runnable()?;
     Dsn::parse(&config.dsn()?)?;
     config.assembly()?;
-    crate::alerts::check(&config)?;
+    crate::sinks::check(&config)?;
     Ok(config)
 }
 
@@ -29,14 +29,14 @@ pub struct ConfigFile {
     connector: Connector,
     changes: Changes,
     pub configs: watch::Sender<Arc<Config>>,
-    pub vitals: SharedVitals,
+    pub stats: SharedStats,
 }
 
 impl ConfigFile {
     pub fn load(connector: Connector) -> Result<Self> {
         let changes = Changes::of(&connector.path);
         let configs = watch::Sender::new(Arc::new(load_config(&connector, &connector.read()?)?));
-        Ok(Self { connector, changes, configs, vitals: SharedVitals::default() })
+        Ok(Self { connector, changes, configs, stats: SharedStats::default() })
     }
 
     pub fn poll(&mut self) {
@@ -50,8 +50,10 @@ impl ConfigFile {
         let refusal = refusal.map(|error| {
             format!("the changed config is refused, and the old one stays: {error:#}")
         });
-        refusal.iter().for_each(|refusal| tracing::error!("{}: {refusal}", self.connector.id));
-        self.vitals.lock().condition.refused_config = refusal;
+        if let Some(refusal) = &refusal {
+            tracing::error!("{}: {refusal}", self.connector.id);
+        }
+        self.stats.lock().health.refused_config = refusal;
     }
 
     fn read(&self) -> Result<Config> {
@@ -66,7 +68,7 @@ impl ConfigFile {
 
 /// Keeps a listing of the plugin directory fresh, on a thread of its own: compiling can take long.
 pub struct PluginDirectory {
-    pub listings: watch::Receiver<Arc<Listing>>,
+    pub listings: watch::Receiver<Arc<PluginFolder>>,
     requests: flume::Sender<()>,
 }
 
@@ -74,7 +76,7 @@ impl PluginDirectory {
     /// Fails if any plugin in it does not load. A directory that is not there yet holds none.
     pub fn load(dir: PathBuf) -> Result<Self> {
         let (mut loader, mut changes) = (Loader::default(), Changes::of(&dir));
-        let listing = if dir.exists() { loader.list(&dir)? } else { Listing::new() };
+        let listing = if dir.exists() { loader.list(&dir)? } else { PluginFolder::new() };
         if all_loaded(&listing)?.is_empty() {
             tracing::warn!(
                 "there are no plugins in {}, so no policy is checked; see `pgwitness plugin list`",

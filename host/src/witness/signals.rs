@@ -19,8 +19,6 @@ pub fn stop_on_signal(repeat: Repeat) -> Result<CancellationToken> {
     let stop = CancellationToken::new();
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    // Caught, so that a limit on file size shows as a failed write, like a full disk.
-    drop(signal(SignalKind::from_raw(nix::sys::signal::Signal::SIGXFSZ as i32))?);
     let stopping = stop.clone();
     tokio::spawn(async move {
         loop {
@@ -35,6 +33,13 @@ pub fn stop_on_signal(repeat: Repeat) -> Result<CancellationToken> {
         }
     });
     Ok(stop)
+}
+
+/// Makes a limit on file size show as a failed write, like a full disk. Call it before any thread
+/// starts: each takes the mask of the one that starts it.
+pub fn survive_file_size_limit() {
+    // It fails only on an invalid argument.
+    let _ = nix::sys::signal::SigSet::from(nix::sys::signal::Signal::SIGXFSZ).thread_block();
 }
 
 pub fn hangups() -> Result<Signal> {

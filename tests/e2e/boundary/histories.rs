@@ -4,7 +4,6 @@ use super::{HIDE, RESTORE};
 use crate::prelude::*;
 use crate::support::sql::Sql;
 use crate::support::throwaway::Throwaway;
-use crate::support::world::{PASSWORD, postgres_bin};
 
 on_every_version!(
     a_promotion_that_loses_nothing_is_only_recorded,
@@ -152,8 +151,7 @@ fn a_standby_that_holds_the_stream_back_stalls_it_and_then_takes_it_over() {
     const STANDBY: &[&str] = &["hot_standby_feedback=on", "sync_replication_slots=on"];
     for version in [17, 18] {
         let mut world = World::shop(version);
-        let mut standby = Throwaway::create(&postgres_bin(version), PASSWORD).unwrap();
-        std::fs::remove_dir_all(standby.dir().join("data")).unwrap();
+        let mut standby = Throwaway::without_data(&cluster::postgres_bin(version)).unwrap();
         let mut backup = standby.program("pg_basebackup").unwrap();
         backup.args(["-R", "-C", "-S", "standby", "-c", "fast", "-d", &world.admin_dsn(), "-D"]);
         Ran::of(backup.arg(standby.dir().join("data"))).exits(0);

@@ -44,7 +44,7 @@ fn a_foreign_table_is_not_watched() {
          CREATE USER MAPPING FOR postgres SERVER next_door OPTIONS (user 'postgres', password '{}');
          CREATE FOREIGN TABLE far (id int) SERVER next_door",
         world.server.port,
-        crate::support::world::PASSWORD
+        cluster::PASSWORD
     );
     crate::support::sql::Sql::connect(&format!("{} dbname=postgres", world.admin_dsn()))
         .unwrap()

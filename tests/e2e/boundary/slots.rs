@@ -82,10 +82,10 @@ fn another_cluster_halts_and_starts_a_new_history(version: u32) {
     let mut world = World::shop(version);
     world.db.run("SELECT pg_switch_wal(); INSERT INTO orders VALUES (1)");
     world.catch_up();
-    let mut other = World::bare(Setup { version, ..SHOP });
+    let mut other = World::bare(Setup { version, is_own_cluster: true, ..SHOP });
     other.init();
     world.env = other.env.clone();
-    world.halts("system_changed");
+    assert_says(&world.halts("system_changed"), &["the store follows cluster"]);
 
     world.ok("rebaseline --yes");
     world.catch_up();
@@ -116,12 +116,16 @@ fn a_restored_backup_halts(version: u32) {
 
 fn a_slot_that_moves_back_stores_nothing_twice(version: u32) {
     let mut world = World::shop(version);
-    let host = world.start_host();
-    for (id, signal) in [Signal::SIGINT, Signal::SIGQUIT].into_iter().enumerate() {
+    let confirmed = |world: &World| lsn(&world.slot("confirmed_flush_lsn").into());
+    for id in 0..2 {
         world.db.run(&format!("INSERT INTO orders VALUES ({id}); SELECT pg_logical_emit_message(false, 'deedglass', 'x')"));
-        world.settle();
-        world.restart_server(signal);
+        world.catch_up();
+        let commit = lsn(&world.last_transaction()["commit_lsn"]);
+        assert!(confirmed(&world) > commit);
+        world.restart_server(Signal::SIGQUIT);
+        assert!(confirmed(&world) <= commit, "the slot is back before a stored commit");
     }
+    let host = world.start_host();
     world.db.run("INSERT INTO orders VALUES (2)");
     world.settle();
     host.stop();
@@ -135,11 +139,16 @@ fn commits_that_touch_are_all_kept(version: u32) {
     first.run("BEGIN; INSERT INTO orders VALUES (1)");
     second.run("BEGIN; COPY orders (id) FROM PROGRAM 'seq 2 4'");
     first.run("COMMIT");
-    // The stored position is now the first's end, which is where the second's commit will start.
-    world.catch_up();
+    let first_end = world.db.value("SELECT pg_current_wal_insert_lsn()");
     second.run("COMMIT");
+    world.ok(&format!(
+        "run --until-lsn {}",
+        world.db.value(&format!("SELECT '{first_end}'::pg_lsn - 1"))
+    ));
+    let position = world.status()["position"].clone();
     world.catch_up();
 
+    assert_eq!(world.last_transaction()["commit_lsn"], position, "it resumed at a commit");
     assert_eq!(each(&world.transactions(), "verdict"), ["clean"; 2]);
     let sequence: Vec<_> = world.last_transaction()["changes"]
         .as_array()
@@ -201,6 +210,14 @@ fn a_large_rollback_with_a_released_savepoint_is_nothing(version: u32) {
         fill(10_000)
     ));
     world.db.run("INSERT INTO orders VALUES (1)");
+    let kinds =
+        world.db.run(&oracle::peek("chr(get_byte(data, 0))", "pgwitness_shop", "deedglass_pub"));
+    if version == 18 {
+        assert!(kinds.concat().contains(&"A".into()), "this server sends no stray Stream Abort");
+    } else {
+        let spilled = "SELECT spill_txns > 0 FROM pg_stat_replication_slots";
+        until("the server reports that it spilled to disk", || world.db.value(spilled) == "t");
+    }
     world.catch_up();
     assert_eq!(each(&world.transactions(), "verdict"), ["clean"]);
 }

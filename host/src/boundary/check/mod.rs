@@ -12,7 +12,16 @@ use super::history::System;
 use super::setup::{Setup, Slot};
 use super::tracker::Cursor;
 
-crate::evidence::words!(Status { Pass = "pass", Note = "note", Warn = "warn", Fail = "fail" });
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[derive(strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Status {
+    Pass,
+    Note,
+    Warn,
+    Fail,
+}
 
 const RUN_INIT: &str = "Run `pgwitness init --apply`";
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::gaps::Gaps;
 use crate::boundary::halts;
-use crate::boundary::history::{Kinship, Origin, System};
+use crate::boundary::history::{Kinship, System, WalSource};
 use crate::evidence::record::{Gap, Halt};
 use crate::evidence::{Lsn, Position, Time};
 
@@ -12,7 +12,7 @@ use crate::evidence::{Lsn, Position, Time};
 #[serde(default)]
 pub struct Cursor {
     /// `None` until the first baseline, and again after `rebaseline`.
-    pub(super) origin: Option<Origin>,
+    pub(super) origin: Option<WalSource>,
     pub(super) history: u32,
     /// The end of what has been read, from which the stream resumes. `None` until there is a slot.
     pub(super) position: Option<Position>,
@@ -70,6 +70,10 @@ impl Cursor {
 
     pub fn open_gaps(&self) -> impl Iterator<Item = &Gap> {
         self.gaps.open()
+    }
+
+    pub fn gaps_opened(&self) -> u64 {
+        self.gaps.opened()
     }
 
     pub fn halt(&self) -> Option<&Halt> {

@@ -38,6 +38,11 @@ impl Gaps {
         self.tracked.iter().map(|tracked| &tracked.gap)
     }
 
+    /// The last id given out.
+    pub fn opened(&self) -> u64 {
+        self.opened
+    }
+
     pub fn open(&self) -> impl Iterator<Item = &Gap> {
         self.all().filter(|gap| gap.to_lsn.is_none())
     }

@@ -69,7 +69,8 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
                 Record::Transaction(_) => skipped += 1,
                 _ => {}
             }
-            (before, findings) = (after, findings + found.len());
+            before = after;
+            findings += found.len();
             Ok(())
         },
     )?;

@@ -31,7 +31,8 @@ pub fn add(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     for plugin in &args.names {
         let (name, component);
         let package = if plugin.is_file() {
-            (name, component) = (super::stem(plugin)?, read_component(plugin)?);
+            name = super::stem(plugin)?;
+            component = read_component(plugin)?;
             let described = Runtime::new()?
                 .compile(&component)
                 .and_then(|it| it.describe().map_err(anyhow::Error::msg));

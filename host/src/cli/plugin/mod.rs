@@ -12,8 +12,9 @@ use anyhow::{Context, Result};
 
 use super::output::Out;
 use super::{Common, Outcome};
+use crate::ops::project;
+use crate::plugin::Spec;
 use crate::plugin::directory::Loader;
-use crate::plugin::{Spec, project};
 
 /// Write, test and install plugins
 #[derive(clap::Subcommand)]

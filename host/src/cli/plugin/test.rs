@@ -9,9 +9,9 @@ use serde::Serialize;
 
 use crate::cli::output::{BAD, DOUBTFUL, GOOD, Out, PLAIN};
 use crate::cli::{Common, Outcome};
+use crate::ops::project;
 use crate::pipeline::fixture::{self, Fixture};
 use crate::plugin::directory::Loader;
-use crate::plugin::project;
 
 /// Replay each fixtures/CASE.jsonl, and compare the findings with fixtures/CASE.expected.jsonl
 #[derive(clap::Args)]
@@ -34,7 +34,16 @@ pub struct Args {
     junit: Option<PathBuf>,
 }
 
-crate::evidence::words!(Status { Passed = "passed", Updated = "updated", Failed = "failed", Error = "error" });
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[derive(strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Status {
+    Passed,
+    Updated,
+    Failed,
+    Error,
+}
 
 #[derive(Serialize)]
 struct Case {

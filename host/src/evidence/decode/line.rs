@@ -8,8 +8,9 @@ use serde_json::value::RawValue;
 use super::json::{self, Entries, Str};
 use crate::evidence::attribution::{Action, Attribution};
 use crate::evidence::conceal::parse_sha256;
+use crate::evidence::op::{Counts, Op};
 use crate::evidence::table::Table;
-use crate::evidence::transaction::{Counts, LogicalMessage, Op};
+use crate::evidence::transaction::LogicalMessage;
 use crate::evidence::{Lsn, Time, Value};
 use crate::text;
 
@@ -74,7 +75,7 @@ impl ChangeLine<'_> {
     /// The operation, once the images are seen to fit it.
     pub fn op(&self) -> Result<Op, String> {
         let typed = &*self.op.0;
-        let named = |op: &Op| typed == op.as_str() || typed.eq_ignore_ascii_case(op.word());
+        let named = |op: &Op| typed == op.into_str() || typed.eq_ignore_ascii_case(op.word());
         let op = Op::ALL.into_iter().find(named).ok_or_else(|| {
             format!("op `{typed}` is not one of I, U, D, T, insert, update, delete, truncate")
         })?;

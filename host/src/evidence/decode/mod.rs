@@ -2,6 +2,7 @@
 
 pub mod json;
 mod line;
+mod link;
 mod recorded;
 mod tables;
 #[cfg(test)]
@@ -14,9 +15,11 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 
 use self::json::Str;
 use self::line::TransactionLine;
+pub use self::link::Link;
 use self::tables::{Tables, named, qualified};
 use super::attribution::Attribution;
 use super::boundary::Boundary;
@@ -28,6 +31,37 @@ use super::{Lsn, Time};
 pub const MAX_NESTING: usize = 64;
 /// How much `tables` text is remembered, so that a line's layouts need not be parsed again.
 const MAX_REMEMBERED_BYTES: usize = 4 << 20;
+
+/// The fields that are read before a line's type is known.
+#[derive(Deserialize)]
+struct Heading<'a> {
+    v: Option<u64>,
+    #[serde(borrow)]
+    r#type: Str<'a>,
+    id: Option<IgnoredAny>,
+    from_lsn: Option<IgnoredAny>,
+    // A typed line may use these names for anything.
+    connector: Option<&'a RawValue>,
+    n: Option<&'a RawValue>,
+    prev: Option<&'a RawValue>,
+    hash: Option<&'a RawValue>,
+    verdict: Option<&'a RawValue>,
+}
+
+impl<'a> Heading<'a> {
+    fn link(&self) -> Link<'a> {
+        let text = |raw: &'a RawValue| {
+            json::parse::<Str<'_>>(raw.get()).map_or(raw.get().into(), |text| text.0)
+        };
+        Link {
+            connector: self.connector.map(text),
+            n: self.n.and_then(|raw| raw.get().parse().ok()),
+            prev: self.prev.map(text),
+            hash: self.hash.map(text),
+            verdict: self.verdict.map(text),
+        }
+    }
+}
 
 /// Reads the lines of one recording in order; what a typed line leaves out follows from them.
 #[derive(Default)]
@@ -49,27 +83,32 @@ impl Decoder {
     }
 
     pub fn decode(&mut self, line: &str) -> Result<Record, String> {
-        if let Some(tx) = verbatim::read(line, |tables| self.declared_tables(tables).ok()) {
-            (self.recorded_transactions, self.last_lsn, self.last_time) =
-                (true, tx.commit_lsn, tx.committed_at);
-            return Ok(Record::Transaction(Arc::new(tx)));
-        }
+        Ok(self.decode_linked(line)?.0)
+    }
+
+    /// The record, and what the line says of its place in a chain.
+    pub fn decode_linked<'a>(&mut self, line: &'a str) -> Result<(Record, Link<'a>), String> {
+        let Some((tx, link)) = verbatim::read(line, |tables| self.declared_tables(tables).ok())
+        else {
+            return self.decode_any(line);
+        };
+        self.recorded_transactions = true;
+        self.last_lsn = tx.commit_lsn;
+        self.last_time = tx.committed_at;
+        Ok((Record::Transaction(Arc::new(tx)), link))
+    }
+
+    /// The general reader.
+    fn decode_any<'a>(&mut self, line: &'a str) -> Result<(Record, Link<'a>), String> {
         check_nesting(line)?;
         if !line.trim_start().starts_with('{') {
             return Err("expected a JSON object; a recording holds one record on each line".into());
         }
-        #[derive(Deserialize)]
-        struct Heading<'a> {
-            v: Option<u64>,
-            #[serde(borrow)]
-            r#type: Str<'a>,
-            id: Option<IgnoredAny>,
-            from_lsn: Option<IgnoredAny>,
-        }
         let heading = json::parse::<Heading<'_>>(line)?;
         check_version(heading.v)?;
-        Ok(match heading.r#type.0.parse().map_err(|cause| format!("unknown type: {cause}"))? {
-            Kind::Transaction => return self.transaction(&json::parse(line)?),
+        let kind = heading.r#type.0.parse().map_err(|cause| format!("unknown type: {cause}"))?;
+        let record = match kind {
+            Kind::Transaction => self.transaction(&json::parse(line)?)?,
             Kind::Boundary => {
                 self.boundary = Arc::new(boundary(line)?);
                 self.boundary_tables = typed::Prepared::new();
@@ -99,7 +138,8 @@ impl Decoder {
                 Record::Finding(finding)
             }
             Kind::Plugins => Record::Plugins(json::parse(line)?),
-        })
+        };
+        Ok((record, heading.link()))
     }
 
     fn transaction(&mut self, line: &TransactionLine<'_>) -> Result<Record, String> {
@@ -120,7 +160,9 @@ impl Decoder {
         self.recorded_transactions |= line.changes_digest.is_some() && line.commit_lsn.is_some();
         self.last_lsn = line.commit_lsn.unwrap_or(Lsn(self.last_lsn.0.saturating_add(1)));
         self.last_time = line.committed_at.unwrap_or(self.last_time);
-        (tx.commit_lsn, tx.committed_at, tx.xid) = (self.last_lsn, self.last_time, line.xid);
+        tx.commit_lsn = self.last_lsn;
+        tx.committed_at = self.last_time;
+        tx.xid = line.xid;
         tx.action = line.action()?;
         let implied =
             if tx.action.is_some() { Attribution::Bound } else { Attribution::Unattributed };

@@ -3,11 +3,13 @@
 use super::json::{Entries, check_distinct};
 use super::line::{MessageLine, TransactionLine, read_row};
 use super::tables::Tables;
-use crate::evidence::builder::{Images, MAX_IMAGE_BYTES};
+use crate::evidence::builder::MAX_IMAGE_BYTES;
 use crate::evidence::canonical::key_order;
 use crate::evidence::conceal::parse_sha256;
+use crate::evidence::op::{Counts, Op};
 use crate::evidence::packed::Appended;
-use crate::evidence::transaction::{Activity, Counts, Op, Transaction};
+use crate::evidence::transaction::{Activity, Transaction};
+use crate::evidence::value::Images;
 
 /// Above the live limit: altering a table in mid-transaction widens the changes before that.
 const MAX_READ_IMAGE_BYTES: usize = 15 * MAX_IMAGE_BYTES;
@@ -36,10 +38,11 @@ pub fn read(
         None => derive_changed_columns(&mut tx),
     }
     tx.messages = line.messages.iter().map(MessageLine::read).collect::<Result<_, _>>()?;
-    tx.digest = match &line.changes_digest {
-        Some(digest) => parse_sha256(&digest.0)?,
-        None => tx.recomputed_digest().unwrap_or_default(),
-    };
+    match &line.changes_digest {
+        Some(digest) => tx.digest = parse_sha256(&digest.0)?.into(),
+        None if tx.is_whole() => {}
+        None => tx.digest = [0; 32].into(),
+    }
     Ok(tx)
 }
 

@@ -40,7 +40,8 @@ pub fn named(name: &str, mut layout: Layout) -> Result<Layout, String> {
     check_distinct("columns", layout.columns.iter().map(|column| &*column.name))?;
     if layout.schema.is_empty() || layout.name.is_empty() {
         let (schema, name) = name.split_once('.').unwrap_or(("public", name));
-        (layout.schema, layout.name) = (schema.to_owned(), name.to_owned());
+        layout.schema = schema.to_owned();
+        layout.name = name.to_owned();
     }
     layout.root = layout.root.as_deref().map(qualified);
     layout.known_as = layout.known_as.as_deref().map(qualified);

@@ -1,10 +1,11 @@
-//! Lines that are ambiguous, or that cost far more than their size.
+//! Lines that are ambiguous or cost far more than their size, and the two readers against each other.
 
 use serde_json::{Value, json};
 
 use super::*;
-use crate::evidence::chain::{Head, Verifier};
 use crate::evidence::encode;
+use crate::evidence::tests::{chained, random_transaction};
+use crate::evidence::verify::Verifier;
 
 fn decode(line: impl ToString) -> Result<Record, String> {
     Decoder::default().decode(&line.to_string())
@@ -39,12 +40,11 @@ fn a_name_given_twice_is_refused() {
 fn an_entry_that_the_hash_does_not_cover_fails_verification() {
     let update = json!({"op": "U", "table": "t", "old": {"a": 1, "b": 1}, "new": {"a": 2, "b": 1}});
     let record = decode(json!({"type": "transaction", "changes": [update]})).unwrap();
-    let mut stored = Vec::new();
-    Head::default().append(&mut stored, "main", &record);
-    let forged = (str::from_utf8(&stored).unwrap().trim_end())
+    let forged = chained(&[record])
+        .remove(0)
         .replace(r#""changed_columns":{"#, r#""changed_columns":{"public.t":{"b":9},"#);
     let mut verifier = Verifier::default();
-    verifier.add(&forged);
+    verifier.add_line(&forged);
     assert_eq!(
         verifier.finish().fault.unwrap().problem,
         "is not valid: `changed_columns` names `public.t` twice"
@@ -133,4 +133,37 @@ fn tables_and_columns_are_found_in_whatever_order_they_come() {
         })
         .collect();
     assert_eq!(found, [(&a, low), (&b, high)]);
+}
+
+#[test]
+fn whatever_the_quick_reader_takes_the_general_one_reads_alike() {
+    let (mut random, mut altered_and_taken) = (fastrand::Rng::with_seed(0), 0);
+    let is_taken_alike = |line: &str| {
+        let mut decoder = Decoder::default();
+        let quick = verbatim::read(line, |tables| decoder.declared_tables(tables).ok());
+        let Some((tx, link)) = quick else { return false };
+        let general = decoder.decode_any(line).unwrap_or_else(|cause| panic!("{cause}: {line}"));
+        let quick = encode::to_string(&Record::Transaction(tx.into()));
+        assert_eq!((quick, link), (encode::to_string(&general.0), general.1), "{line}");
+        true
+    };
+    let mut taken = 0;
+    for seed in 0..150 {
+        let record = Record::Transaction(random_transaction(seed).0.into());
+        let mut exported = chained(std::slice::from_ref(&record)).remove(0);
+        exported.insert_str(exported.len() - 1, r#","verdict":"clean""#);
+        for line in [encode::to_string(&record), exported] {
+            taken += usize::from(is_taken_alike(&line));
+            let places: Vec<_> = line.match_indices(|c: char| c.is_ascii()).collect();
+            for _ in 0..30 {
+                let (at, old) = *random.choice(&places).unwrap();
+                let new =
+                    random.choice(["", "0", "9", "a", "\"", "\\", ",", " ", "\n", "-"]).unwrap();
+                let end = if random.bool() { at } else { at + old.len() };
+                let altered = [&line[..at], new, &line[end..]].concat();
+                altered_and_taken += usize::from(altered != line && is_taken_alike(&altered));
+            }
+        }
+    }
+    assert!(taken > 250 && altered_and_taken > 1000, "{taken}, {altered_and_taken}");
 }

@@ -10,10 +10,12 @@ use super::line::{Image, TransactionLine, read_row};
 use super::tables::{Tables, named, qualified};
 use crate::evidence::Value;
 use crate::evidence::boundary::Boundary;
-use crate::evidence::builder::{Builder, DEFAULT_MAX_IMAGES, Images, Standing};
+use crate::evidence::builder::{Builder, DEFAULT_MAX_IMAGES, Standing};
 use crate::evidence::conceal::Concealer;
+use crate::evidence::op::Op;
 use crate::evidence::table::{Column, Layout, Table};
-use crate::evidence::transaction::{Op, Transaction, flag};
+use crate::evidence::transaction::{Transaction, flag};
+use crate::evidence::value::Images;
 
 /// The most that `repeat` may expand one line to.
 const MAX_CHANGES: u64 = 1_000_000;

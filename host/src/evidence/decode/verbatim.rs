@@ -9,14 +9,16 @@ use serde::Deserialize;
 
 use super::json::Str;
 use super::line::{self, MessageLine};
+use super::link::Link;
 use super::recorded::Keeper;
 use super::tables::Tables;
 use crate::evidence::Value;
-use crate::evidence::builder::Images;
 use crate::evidence::canonical::plain_prefix;
 use crate::evidence::conceal::parse_sha256;
+use crate::evidence::op::{Counts, Op};
 use crate::evidence::table::Table;
-use crate::evidence::transaction::{Activity, Counts, Op, Transaction};
+use crate::evidence::transaction::{Activity, Transaction};
+use crate::evidence::value::Images;
 
 /// Places to jump to. A quote inside a string is escaped, so none of these can be in one, and
 /// the reading only succeeds if it arrives at each in turn.
@@ -38,18 +40,22 @@ static LANDMARKS: LazyLock<Landmarks> = LazyLock::new(|| Landmarks {
     op: Finder::new(r#""op":""#),
 });
 
-pub fn read(line: &str, tables_of: impl FnOnce(&str) -> Option<Tables>) -> Option<Transaction> {
+pub fn read(
+    line: &str,
+    tables_of: impl FnOnce(&str) -> Option<Tables>,
+) -> Option<(Transaction, Link<'_>)> {
     let (head, tail) =
         line.strip_prefix(r#"{"action":"#).and_then(|rest| split(rest, &LANDMARKS.digest))?;
     let (middle, end) = split(tail, &LANDMARKS.tables)?;
     let end = end.strip_prefix(r#","tables":"#)?;
     let (tables, end) = end.split_at(LANDMARKS.total.find(end.as_bytes())? + 1);
     let mut tx = Transaction::default();
-    Text(middle)
-        .middle(&mut tx, &tables_of(tables).filter(|tables| tables.count() <= MAX_TABLES)?)?;
-    Text(end).end(&mut tx)?;
+    let mut link = Link::default();
+    let tables = tables_of(tables).filter(|tables| tables.count() <= MAX_TABLES)?;
+    Text(middle).middle(&mut tx, &mut link, &tables)?;
+    Text(end).end(&mut tx, &mut link)?;
     Text(head).head(&mut tx)?;
-    Some(tx)
+    Some((tx, link))
 }
 
 fn split<'a>(text: &'a str, landmark: &Finder<'_>) -> Option<(&'a str, &'a str)> {
@@ -120,12 +126,12 @@ impl<'a> Text<'a> {
     }
 
     /// From the digest up to `tables`.
-    fn middle(mut self, tx: &mut Transaction, tables: &Tables) -> Option<()> {
-        tx.digest = parse_sha256(&self.field(DIGEST)?).ok()?;
+    fn middle(mut self, tx: &mut Transaction, link: &mut Link<'a>, tables: &Tables) -> Option<()> {
+        tx.digest = parse_sha256(&self.field(DIGEST)?).ok()?.into();
         tx.class = self.field(r#","class":"#)?.parse().ok()?;
         tx.commit_lsn = self.field(r#","commit_lsn":"#)?.parse().ok()?;
         tx.committed_at = self.field(r#","committed_at":"#)?.parse().ok()?;
-        self.skip_field(r#","connector":"#)?;
+        link.connector = self.optional_field(r#","connector":"#)?;
         self.take(r#","counts":{"#)?;
         let mut first = true;
         for table in tables.iter() {
@@ -151,20 +157,20 @@ impl<'a> Text<'a> {
             .map(|it| it.read().ok())
             .collect::<Option<_>>()?;
         if self.take(r#","n":"#).is_some() {
-            self.number()?;
+            link.n = Some(self.number()?);
         }
-        self.skip_field(r#","prev":"#)?;
+        link.prev = self.optional_field(r#","prev":"#)?;
         tx.sort();
         self.take_end("")
     }
 
-    fn end(mut self, tx: &mut Transaction) -> Option<()> {
+    fn end(mut self, tx: &mut Transaction, link: &mut Link<'a>) -> Option<()> {
         self.take(r#","total":"#)?;
         self.number().filter(|total| *total == tx.total)?;
         self.take(r#","type":"transaction","v":1,"xid":"#)?;
         tx.xid = self.number()?.try_into().ok()?;
-        self.skip_field(r#","hash":"#)?;
-        self.skip_field(r#","verdict":"#)?;
+        link.hash = self.optional_field(r#","hash":"#)?;
+        link.verdict = self.optional_field(r#","verdict":"#)?;
         self.take_end("}")
     }
 
@@ -213,7 +219,8 @@ impl<'a> Text<'a> {
         else {
             return false;
         };
-        (self.0, *first) = (&self.0[bytes.len() - rest.len()..], false);
+        self.0 = &self.0[bytes.len() - rest.len()..];
+        *first = false;
         true
     }
 
@@ -242,8 +249,8 @@ impl<'a> Text<'a> {
         Some(Cow::Borrowed(plain))
     }
 
-    fn skip_field(&mut self, label: &str) -> Option<()> {
-        if self.0.starts_with(label) { self.field(label).map(drop) } else { Some(()) }
+    fn optional_field(&mut self, label: &str) -> Option<Option<Cow<'a, str>>> {
+        if self.0.starts_with(label) { self.field(label).map(Some) } else { Some(None) }
     }
 
     fn number(&mut self) -> Option<u64> {

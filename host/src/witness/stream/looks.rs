@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use super::Stream;
+use super::state::Stream;
 use crate::boundary::catalog::Look;
 use crate::boundary::tracker::BoundaryTracker;
 use crate::witness::batch::Step;
 use crate::witness::failure::Failure;
 use crate::witness::ledger_audit::Audit;
 use crate::witness::poller::LookResult;
-use crate::witness::vitals::Phase;
+use crate::witness::stats::Phase;
 
 /// DDL that has committed is visible within moments, unless it waits on a standby.
 const SETTLING_TIME: Duration = Duration::from_millis(250);
@@ -29,29 +29,27 @@ impl Stream<'_> {
     }
 
     pub(super) async fn observe_latest(&mut self) -> Result<(), Failure> {
-        let LookResult { look, slot, .. } = &self.latest;
-        self.session.tracker.observe(look)?;
+        self.session.tracker.observe(&self.latest.look)?;
         if self.audit.is_none() && !self.finishing {
             self.audit = Audit::of(&self.latest);
         }
-        self.session.wiring.vitals.lock().see_server(look.wal_before, slot.as_ref());
         self.config_is_due = true;
-        self.session.interest.followed = self.session.tracker.followed_tables().into();
-        self.poller.set_interest(self.session.interest.clone());
+        self.session.targets.followed = self.session.tracker.followed_tables().into();
+        self.poller.set_targets(self.session.targets.clone());
         self.flush().await
     }
 
     fn report_hindrances(&mut self) {
         self.hindrances.see(&self.latest, self.session.tracker.position());
         let words = self.hindrances.in_words(&self.latest.look);
-        let mut vitals = self.session.wiring.vitals.lock();
-        if let Some(new) = words.as_ref().filter(|_| words != vitals.condition.hindrance) {
+        let mut stats = self.session.links.stats.lock();
+        if let Some(new) = words.as_ref().filter(|_| words != stats.health.hindrance) {
             tracing::warn!("{}: {new}", self.session.id());
         }
-        vitals.condition.hindrance = words;
-        vitals.condition.phase =
+        stats.health.hindrance = words;
+        stats.health.phase =
             if self.hindrances.is_stalled() { Phase::Stalled } else { Phase::Streaming };
-        vitals.unsettled_for = self.hindrances.unsettled_for();
+        stats.unsettled_for = self.hindrances.unsettled_for();
     }
 
     /// Takes a new look, and more for a moment until one is `enough`.
@@ -78,14 +76,14 @@ impl Stream<'_> {
 
     pub(super) fn consider_config(&mut self) {
         if self.session.take_config_update() {
-            self.poller.set_interest(self.session.interest.clone());
+            self.poller.set_targets(self.session.targets.clone());
             self.poller.look_now();
         }
     }
 
     /// Takes the waiting config, if the latest look was of its tables. Between transactions only.
     pub(super) async fn adopt_config(&mut self) -> Result<(), Failure> {
-        let waiting = self.session.interest.waiting.clone();
+        let waiting = self.session.targets.waiting.clone();
         let Some(config) = waiting.filter(|waiting| self.latest.waiting.as_ref() == Some(waiting))
         else {
             return Ok(());
@@ -93,14 +91,14 @@ impl Stream<'_> {
         self.session.reread_sensitive_columns().await;
         let adopted = self.session.tracker.adopt(&config.scope, &self.latest.look)?;
         let obstacle = adopted.err().map(|why| format!("keeping the old boundary: {why}"));
-        self.session.wiring.vitals.lock().set_waiting_config(&config.id, obstacle.clone());
+        self.session.links.stats.lock().set_waiting_config(&config.id, obstacle.clone());
         if obstacle.is_some() {
             return Ok(());
         }
         self.assembler.set_options(config.assembly()?);
-        self.session.interest.running = config.clone();
-        self.session.interest.waiting = None;
-        self.poller.set_interest(self.session.interest.clone());
+        self.session.targets.running = config.clone();
+        self.session.targets.waiting = None;
+        self.poller.set_targets(self.session.targets.clone());
         tracing::info!("{}: took the changed config", config.id);
         self.session.flush_with(Some(Step::Config(config))).await
     }

@@ -1,16 +1,16 @@
 //! What a stream does with each message.
 
-use super::Stream;
+use super::state::Stream;
 use crate::boundary::tracker::Inquiry;
 use crate::evidence::assemble::Inconsistent;
 use crate::evidence::attribution::{Attribution, MARKER_PREFIX};
 use crate::evidence::transaction::flag;
 use crate::evidence::{Lsn, Position, Time};
 use crate::pgoutput::{self, Frame, Message};
-use crate::postgres::replication::Received;
+use crate::source::replication::Received;
 use crate::text;
-use crate::witness::Until;
 use crate::witness::failure::Failure;
+use crate::witness::goal::Until;
 
 /// A message sent this long after its commit is part of a backlog, or of a large transaction.
 const BEHIND_MICROS: i64 = 100_000;
@@ -94,7 +94,7 @@ impl Stream<'_> {
                 Inconsistent("a transaction arrives from before the position asked for").into()
             );
         }
-        if matches!(self.session.plan.until, Some(Until::Lsn(goal)) if commit_lsn > goal) {
+        if matches!(self.session.assignment.until, Some(Until::Lsn(goal)) if commit_lsn > goal) {
             self.require_no_transaction()?;
             self.session.tracker.pass(Position::before(commit_lsn));
             self.between_transactions().await?;
@@ -122,7 +122,7 @@ impl Stream<'_> {
         let weight = tx.as_ref().map(|tx| tx.weight());
         self.session.tracker.commit(tx, end);
         if let Some(weight) = weight {
-            let left = &mut self.session.plan.transactions_left;
+            let left = &mut self.session.assignment.transactions_left;
             *left = left.map(|left| left.saturating_sub(1));
             self.gathered(weight).await?;
         }

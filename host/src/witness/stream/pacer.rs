@@ -21,7 +21,7 @@ pub struct Pacer {
 }
 
 impl Pacer {
-    pub fn new(database: &crate::postgres::Database) -> Self {
+    pub fn new(database: &crate::source::Database) -> Self {
         let longest = if database.is_on_unix_socket() { SHORTEST_PAUSE } else { LONGEST_PAUSE };
         Self { longest, pause: SHORTEST_PAUSE, bytes_since_pause: 0, caught_up: false }
     }

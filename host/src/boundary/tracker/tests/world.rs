@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::boundary::catalog::*;
-use crate::boundary::history::{Origin, System};
+use crate::boundary::history::{System, WalSource};
 use crate::boundary::{Scope, ledger};
 use crate::evidence::assemble::{Relation, RelationColumn};
 use crate::evidence::name::TableName;
@@ -110,7 +110,7 @@ impl World {
 
     pub fn system(&self) -> System {
         let origin =
-            Origin { system_id: "1".into(), timeline: 1, database_oid: 1, forks: Vec::new() };
+            WalSource { system_id: "1".into(), timeline: 1, database_oid: 1, forks: Vec::new() };
         System { origin, wal_end: self.wal_end }
     }
 

@@ -1,0 +1,41 @@
+//! Whether the host is up, and whether it is at work.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::state::Shared;
+
+#[derive(Serialize, ToSchema)]
+pub struct Health {
+    status: &'static str,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Readiness {
+    ready: bool,
+    not_ready: Vec<String>,
+}
+
+/// The process is up.
+#[utoipa::path(get, path = "/healthz", security(), responses(
+    (status = 200, description = "It is.", body = Health),
+))]
+pub async fn health() -> Json<Health> {
+    Json(Health { status: "ok" })
+}
+
+/// Every connector is streaming and storing.
+#[utoipa::path(get, path = "/readyz", responses(
+    (status = 200, description = "They are.", body = Readiness),
+    (status = 503, description = "Some are not.", body = Readiness),
+))]
+pub async fn readiness(State(api): Shared) -> (StatusCode, Json<Readiness>) {
+    let not_ready = api.connectors.iter().filter(|handle| !handle.stats.lock().is_at_work());
+    let not_ready: Vec<_> = not_ready.map(|handle| handle.connector.id.clone()).collect();
+    let ready = not_ready.is_empty();
+    let status = if ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    (status, Json(Readiness { ready, not_ready }))
+}

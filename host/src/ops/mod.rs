@@ -1,0 +1,15 @@
+//! What the commands do, apart from reading their flags and printing.
+
+pub mod backup;
+pub mod check;
+pub mod connector;
+pub mod demo;
+pub mod init;
+pub mod project;
+pub mod prune;
+pub mod rebaseline;
+pub mod record;
+#[cfg(feature = "stage-benchmark")]
+pub mod stages;
+pub mod status;
+pub mod verify;

@@ -1,0 +1,81 @@
+//! `prune`: done here if nobody holds the store's lease, and otherwise by whoever does.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail};
+
+use super::status::ask_server;
+use crate::config::Config;
+use crate::evidence::Time;
+use crate::store::{Cutoff, Leased, Location, Pruning, Request, Store, Writer};
+use crate::witness::block_on;
+
+const POLL: Duration = Duration::from_millis(20);
+/// A host looks for requests ten times a second, unless it is at another prune.
+const ANSWER_PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Pruned {
+    pub removed: u64,
+    pub before: Time,
+    pub freed_bytes: u64,
+}
+
+pub fn before(location: &Location, before: Time) -> Result<Pruned> {
+    prune(location, Cutoff { before, now: Time::now() })
+}
+
+/// By `store.retention`.
+pub fn by_config(location: &Location, config: &Config) -> Result<Pruned> {
+    let retention = config.retention.context(
+        "say what to remove: pass --before, or set `retention` under [store] in the config",
+    )?;
+    let host = Time::now();
+    let server = block_on(ask_server(config, async |database| database.now().await));
+    let server = server.unwrap_or_else(|error| {
+        tracing::warn!("going by this machine's clock alone, without the server's: {error:#}");
+        host
+    });
+    prune(location, Cutoff::of_retention(retention, host, server))
+}
+
+fn prune(location: &Location, cutoff: Cutoff) -> Result<Pruned> {
+    let store = location.open_to_prune()?;
+    let size = store.bytes();
+    let (removed, left) = get_done(store, cutoff).with_context(|| location.cannot("prune"))?;
+    Ok(Pruned { removed, before: cutoff.before, freed_bytes: size.saturating_sub(left) })
+}
+
+/// Returns how many records went, and the store's size after it.
+fn get_done(mut store: Store, cutoff: Cutoff) -> Result<(u64, u64)> {
+    let id = getrandom::u64().map_err(|error| anyhow!(error))?;
+    let mut asked_at = Instant::now();
+    loop {
+        let request = store.request(id)?;
+        if let Some(Request::Pruned { removed }) = request {
+            // The next writer clears it otherwise.
+            let _ = store.withdraw_request(id);
+            return Ok((removed, store.bytes()));
+        }
+        store = match Leased::briefly(store)? {
+            Ok(leased) => {
+                let mut writer = Writer::new(leased)?;
+                let removed = Pruning::new(&writer, cutoff).run(&mut writer)?;
+                return Ok((removed, writer.store().bytes()));
+            }
+            Err(store) => store,
+        };
+        match request {
+            Some(Request::Failed(cause)) => bail!("the running host says: {cause}"),
+            Some(Request::Prune(_)) if asked_at.elapsed() > ANSWER_PATIENCE => {
+                store.withdraw_request(id)?;
+                bail!("the process that holds it does not answer; see its log, or stop it first");
+            }
+            None if store.holder().is_some_and(|holder| !holder.is_brief) => {
+                store.post_request(id, &Request::Prune(cutoff))?;
+                asked_at = Instant::now();
+            }
+            _ => {}
+        }
+        std::thread::sleep(POLL);
+    }
+}

@@ -1,0 +1,87 @@
+//! `record`: the same session as `run`, on a temporary slot, with a file in place of the store.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::boundary::tracker::{BoundaryTracker, Cursor, Item, KnownCatalog};
+use crate::config::Config;
+use crate::evidence::record::Record;
+use crate::evidence::{Position, Time};
+use crate::pipeline::recording::Writer;
+use crate::source::replication::SlotLife;
+use crate::witness::batch::{Batch, QUEUE_LENGTH, Step};
+use crate::witness::runtime::panicked;
+use crate::witness::session::{Assignment, Session, SessionLinks};
+use crate::witness::stats::SharedStats;
+
+/// Records until `stop` or `count` transactions, and returns how many it wrote.
+pub async fn record(
+    config: Config,
+    path: &Path,
+    count: Option<u64>,
+    stats: SharedStats,
+    stop: CancellationToken,
+) -> Result<u64> {
+    let (stored_sender, stored) = watch::channel(Position::default());
+    let (batches, queue) = flume::bounded(QUEUE_LENGTH);
+    let (file, writer_ended) = (path.to_owned(), stop.clone().drop_guard());
+    let writer = std::thread::spawn(move || {
+        let _stops_the_session = writer_ended;
+        write(&queue, &file, &stored_sender)
+            .with_context(|| format!("cannot record to {}", file.display()))
+    });
+    let slot =
+        format!("pgwitness_record_{:016x}", getrandom::u64().map_err(|error| anyhow!(error))?);
+    let assignment =
+        Assignment { slot, slot_life: SlotLife::Temporary, until: None, transactions_left: count };
+    let (cursor, known) = (Cursor::default(), KnownCatalog::default());
+    let tracker = BoundaryTracker::new(config.scope.clone(), cursor, known, Time::now);
+    let (_fixed, configs) = watch::channel(Arc::new(config));
+    let links = SessionLinks { batches, stored, store: None, configs, stats, stop };
+    let read = Session::new(links, assignment, tracker).run().await;
+    let written = writer.join().map_err(|_| panicked())??;
+    read.map(|()| written)
+}
+
+fn write(
+    queue: &flume::Receiver<Batch>,
+    path: &Path,
+    stored: &watch::Sender<Position>,
+) -> Result<u64> {
+    let has_baseline =
+        |step: &Step| matches!(step, Step::Item(Item::State { cursor, .. }) if cursor.has_origin());
+    // Not sooner, so that a failure to start leaves an older recording as it is.
+    let Some(first) = queue.iter().find(|batch| batch.iter().any(has_baseline)) else {
+        return Ok(0);
+    };
+    let (mut file, mut accounted, mut transactions) = (Writer::create(path)?, BTreeSet::new(), 0);
+    for step in [first].into_iter().chain(queue).flatten() {
+        match step {
+            Step::Item(Item::Transaction { tx, action }) => {
+                accounted.extend(action);
+                transactions += 1;
+                file.write(&Record::Transaction(tx))?;
+            }
+            Step::Item(Item::Reshaped(_)) => {}
+            Step::Item(Item::Record(record)) => file.write(&record)?,
+            Step::Item(Item::Actions(mut actions)) => {
+                actions.retain(|(xid, _)| !accounted.contains(xid));
+                accounted.extend(actions.iter().map(|(xid, _)| *xid));
+                actions.iter().try_for_each(|(_, missing)| file.write(missing))?;
+            }
+            Step::Item(Item::ForgetActionsBelow(xid)) => accounted = accounted.split_off(&xid),
+            Step::Item(Item::State { cursor, .. }) => {
+                file.flush()?;
+                stored.send_replace(cursor.position().unwrap_or_default());
+            }
+            Step::Confirm(waiting) => drop(waiting.send(())),
+            Step::Start(_) | Step::Config(_) => {}
+        }
+    }
+    Ok(transactions)
+}

@@ -1,0 +1,201 @@
+//! A connector's status, from its store and its server. It needs no running host.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::boundary::halts;
+use crate::boundary::tracker::Cursor;
+use crate::config::Config;
+use crate::evidence::boundary::Boundary;
+use crate::evidence::chain::{Hash, Head};
+use crate::evidence::record::{Gap, Halt};
+use crate::evidence::{Lsn, Position, Time};
+use crate::pg::{self, Dsn};
+use crate::plugin::misnamed;
+use crate::query::schemas;
+use crate::source::Database;
+use crate::store::{Location, SinkHealth, Store, StoreError, key};
+use crate::witness::Handle;
+use crate::witness::stats::{Phase, PluginHealth, SavedHealth};
+
+const SERVER_PATIENCE: Duration = Duration::from_secs(3);
+
+#[derive(Serialize, utoipa::ToSchema)]
+pub struct Status {
+    pub connector: String,
+    /// starting, streaming, stalled, reconnecting, halted or stopped
+    #[schema(value_type = String)]
+    pub state: Phase,
+    pub running: bool,
+    /// Troubles that have not stopped it.
+    pub notes: Vec<String>,
+    #[schema(required, value_type = Option<Object>)]
+    pub halt: Option<Halt>,
+    #[schema(required, value_type = Option<String>)]
+    pub position: Option<Position>,
+    #[schema(required, value_type = Option<String>)]
+    pub complete_through: Option<Lsn>,
+    #[schema(required)]
+    pub lag_bytes: Option<u64>,
+    #[schema(required)]
+    pub retained_wal_bytes: Option<u64>,
+    #[schema(value_type = Vec<schemas::Gap>)]
+    pub open_gaps: Vec<Gap>,
+    pub watched_tables: Vec<String>,
+    pub writable_tables: Vec<String>,
+    pub sensitive_columns: Vec<String>,
+    #[schema(value_type = Vec<schemas::Plugin>)]
+    pub plugins: Vec<PluginHealth>,
+    pub plugin_problems: BTreeMap<String, String>,
+    pub sinks: Vec<SinkHealth>,
+    /// The hash of the last record.
+    #[schema(required, value_type = Option<String>)]
+    pub head: Option<Hash>,
+    pub head_n: u64,
+    pub store_bytes: u64,
+}
+
+/// What one snapshot of a store says. The default is that of a store not yet made.
+#[derive(Default)]
+struct Stored {
+    cursor: Cursor,
+    boundary: Boundary,
+    head: Head,
+    health: SavedHealth,
+    sinks: Vec<SinkHealth>,
+    bytes: u64,
+    is_running: bool,
+    /// Why the running host cannot commit.
+    trouble: Option<String>,
+    /// Why a host would halt at its start.
+    damage: Option<String>,
+}
+
+impl Stored {
+    fn at(location: &Location, config: Option<&Config>) -> Result<Self> {
+        let Some(store) = location.open_if_exists()? else { return Ok(Self::default()) };
+        match Self::read(&store, config) {
+            Err(StoreError::Damaged(damage)) => {
+                Ok(Self { damage: Some(damage), ..Self::default() })
+            }
+            stored => Ok(stored?),
+        }
+    }
+
+    fn read(store: &Store, config: Option<&Config>) -> Result<Self, StoreError> {
+        let (view, host) = (store.view()?, store.holder().filter(|holder| !holder.is_brief));
+        if host.is_none() {
+            view.check_end()?;
+        }
+        let configured = config.iter().flat_map(|config| &config.sinks).map(|sink| &*sink.name);
+        Ok(Self {
+            cursor: view.cursor()?,
+            boundary: view.known_catalog()?.into_boundary().unwrap_or_default(),
+            head: view.head()?,
+            health: view.state(key::CONDITION)?,
+            sinks: view.sink_health(configured)?,
+            bytes: store.bytes(),
+            is_running: host.is_some(),
+            trouble: host.and_then(|host| host.trouble),
+            damage: None,
+        })
+    }
+}
+
+impl Status {
+    /// Of a connector in any process, or none. Without a config, it says why.
+    pub async fn of(
+        location: &Location,
+        config: Result<Config>,
+        plugins_dir: &Path,
+    ) -> Result<Self> {
+        let mut status = Self::new(location, Stored::at(location, config.as_ref().ok())?);
+        let figures = match config {
+            Ok(config) => {
+                status.notes.extend(misnamed::find(&config, plugins_dir, &[]));
+                let ask = async |database: &Database| {
+                    Ok((database.wal_end().await?, database.slot(&config.slot).await?))
+                };
+                ask_server(&config, ask).await
+            }
+            Err(error) => Err(error),
+        };
+        match figures {
+            Ok((wal_end, slot)) => {
+                status.lag_bytes = status.position.map(|position| wal_end.bytes_since(position));
+                status.retained_wal_bytes = slot.map(|slot| slot.retained_bytes(wal_end));
+            }
+            Err(error) => status.notes.push(format!("lag and retained WAL are unknown: {error:#}")),
+        }
+        Ok(status)
+    }
+
+    /// Of a connector in this process. `running` names all of those.
+    pub fn of_running(handle: &Handle, running: &[&str]) -> Result<Self> {
+        let (stats, config) = (handle.stats.lock().clone(), handle.configs.borrow().clone());
+        let stored = Stored::at(&handle.location, Some(&config))?;
+        let mut status =
+            Self::new(&handle.location, Stored { health: stats.health.clone(), ..stored });
+        if stats.wal_end.bytes() > 0 {
+            status.lag_bytes = Some(stats.lag_bytes());
+            status.retained_wal_bytes = Some(stats.retained_wal_bytes);
+        }
+        if status.halt.is_none() && stats.halt.is_some() {
+            status.state = Phase::Halted;
+            status.halt = stats.halt;
+        }
+        status.notes.extend(misnamed::find(&config, &handle.plugins_dir, running));
+        Ok(status)
+    }
+
+    fn new(location: &Location, stored: Stored) -> Self {
+        let Stored { cursor, boundary, head, health, is_running, trouble, damage, .. } = stored;
+        let damage = damage.map(|damage| Halt { at: Time::now(), ..halts::store_damaged(&damage) });
+        let halt = damage.or(cursor.halt().cloned());
+        let state = match (is_running, &halt) {
+            (true, _) if trouble.is_some() => Phase::Stalled,
+            (true, _) => health.phase,
+            (false, Some(_)) => Phase::Halted,
+            (false, None) => Phase::Stopped,
+        };
+        let notes =
+            [trouble, health.note, health.hindrance, health.refused_config, health.waiting_config];
+        Self {
+            connector: location.connector.clone(),
+            state,
+            running: is_running,
+            notes: notes.into_iter().flatten().filter(|_| is_running).collect(),
+            halt: halt.filter(|_| state == Phase::Halted),
+            position: cursor.position(),
+            complete_through: Some(cursor.complete_through()).filter(|lsn| lsn.0 > 0),
+            lag_bytes: None,
+            retained_wal_bytes: None,
+            open_gaps: cursor.open_gaps().cloned().collect(),
+            watched_tables: boundary.watched().to_vec(),
+            writable_tables: boundary.writable_tables,
+            sensitive_columns: boundary.sensitive_columns,
+            plugins: health.plugins,
+            plugin_problems: health.plugin_problems,
+            sinks: stored.sinks,
+            head: (head.n > 0).then_some(head.hash),
+            head_n: head.n,
+            store_bytes: stored.bytes,
+        }
+    }
+}
+
+/// For a command that can do without the answer, and so does not wait long.
+pub(super) async fn ask_server<T>(
+    config: &Config,
+    ask: impl AsyncFnOnce(&Database) -> Result<T, pg::Error>,
+) -> Result<T> {
+    let answer = async {
+        let database = Database::connect(&Dsn::parse(&config.dsn()?)?).await?;
+        Ok(ask(&database).await?)
+    };
+    tokio::time::timeout(SERVER_PATIENCE, answer).await?
+}

@@ -1,0 +1,13 @@
+//! Connections to a Postgres server: DSNs, passwords, TLS and the login. It knows nothing of witnessing.
+
+pub mod channel;
+mod conninfo;
+pub mod dsn;
+mod error;
+pub mod handshake;
+mod passfile;
+mod tls;
+
+pub use dsn::Dsn;
+pub use error::Error;
+pub use tls::crypto_provider;

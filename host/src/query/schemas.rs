@@ -1,0 +1,79 @@
+//! The shapes of what is sent as stored lines, for the OpenAPI document. A test holds each to what
+//! a running host really sends.
+
+#![expect(dead_code, reason = "these types are only described, never made")]
+
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+type Object = Map<String, Value>;
+
+#[derive(ToSchema)]
+pub struct PageOf<T: ToSchema> {
+    items: Vec<T>,
+    /// The `after` of the next page; null on the last.
+    #[schema(required)]
+    next: Option<u64>,
+    /// Why it may be incomplete; absent if it is not.
+    #[schema(required = false)]
+    warnings: Vec<String>,
+}
+
+#[derive(ToSchema)]
+pub struct Transaction {
+    n: u64,
+    hash: String,
+    commit_lsn: String,
+    xid: u64,
+    committed_at: String,
+    class: String,
+    verdict: String,
+    #[schema(required)]
+    action: Option<Object>,
+    total: u64,
+    flags: Vec<String>,
+    counts: Object,
+    changed_columns: Object,
+    tables: Object,
+    changes: Vec<Object>,
+    messages: Vec<Object>,
+    changes_digest: String,
+}
+
+#[derive(ToSchema)]
+pub struct Finding {
+    n: u64,
+    hash: String,
+    at: String,
+    plugin: String,
+    code: String,
+    class: String,
+    severity: String,
+    message: String,
+    #[schema(required)]
+    commit_lsn: Option<String>,
+    changes: Vec<u64>,
+}
+
+#[derive(ToSchema)]
+pub struct Gap {
+    id: u64,
+    at: String,
+    code: String,
+    tables: Vec<String>,
+    from_lsn: String,
+    #[schema(required)]
+    to_lsn: Option<String>,
+    detail: String,
+}
+
+#[derive(ToSchema)]
+pub struct Plugin {
+    plugin: String,
+    name: String,
+    version: String,
+    component_digest: String,
+    settings_digest: String,
+    #[schema(required)]
+    suspended: Option<String>,
+}

@@ -1,0 +1,59 @@
+//! An alert as it is sent.
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use crate::evidence::Time;
+use crate::evidence::attribution::Action;
+use crate::evidence::chain::Hash;
+use crate::evidence::record::{Class, Kind, Severity};
+use crate::store::PendingAlert;
+
+#[derive(Serialize)]
+pub struct Alert {
+    /// The same each time that this alert is sent.
+    pub id: String,
+    pub r#type: Kind,
+    pub timestamp: Time,
+    pub connector: String,
+    pub class: Class,
+    pub severity: Severity,
+    pub plugin: Option<String>,
+    pub code: String,
+    pub message: String,
+    pub action: Option<Action>,
+    /// The chain's head once the record was stored, which is the record's own hash.
+    pub head: Hash,
+    pub head_n: u64,
+    /// The record.
+    data: Box<RawValue>,
+}
+
+impl Alert {
+    pub fn read(connector: &str, pending: PendingAlert) -> Result<Self> {
+        let PendingAlert { entry, action } = pending;
+        let record = &entry.record;
+        let concern = record.concern().context("the record is not one to alert on")?;
+        let closed = record.gap().is_some_and(|gap| gap.to_lsn.is_some());
+        Ok(Self {
+            id: format!("msg_{}", hex::encode(&entry.hash.0[..16])),
+            r#type: record.kind(),
+            timestamp: record.time(),
+            connector: connector.to_owned(),
+            class: concern.class,
+            severity: concern.severity,
+            plugin: concern.plugin.map(str::to_owned),
+            code: concern.code.to_owned(),
+            message: format!("{}{}", if closed { "closed: " } else { "" }, concern.message),
+            action,
+            head: entry.hash,
+            head_n: entry.n,
+            data: RawValue::from_string(entry.line())?,
+        })
+    }
+
+    pub fn json(&self) -> String {
+        serde_json::to_string(self).expect("an alert has only string keys")
+    }
+}

@@ -1,0 +1,170 @@
+//! The thread that takes one sink's alerts from the outbox to the sink, in order.
+
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use backon::{BackoffBuilder, ExponentialBuilder};
+use flume::RecvTimeoutError;
+
+use super::{Alert, Sink, Undelivered};
+use crate::store::{Location, Outbox};
+
+const FIRST_DELAY: Duration = Duration::from_millis(100);
+/// Deliveries are noted in the store this often, so as not to get in the committer's way. A crash
+/// repeats those not yet noted.
+const NOTING_PERIOD: Duration = Duration::from_millis(250);
+const LONGEST_DELAY: Duration = Duration::from_secs(60);
+
+/// Dropping it ends the thread after the delivery in hand.
+pub struct SinkWorker {
+    wake: flume::Sender<()>,
+    deadline: Arc<OnceLock<Instant>>,
+    ended: flume::Receiver<()>,
+}
+
+struct Route {
+    name: String,
+    connector: String,
+    sink: Box<dyn Sink>,
+    outbox: Outbox,
+    woken: flume::Receiver<()>,
+    deadline: Arc<OnceLock<Instant>>,
+    /// When the deliveries so far are to be noted.
+    note_at: Option<Instant>,
+}
+
+impl SinkWorker {
+    pub(super) fn start(name: String, sink: Box<dyn Sink>, location: &Location) -> Result<Self> {
+        let ((wake, woken), (ending, ended)) = (flume::bounded(1), flume::bounded(0));
+        let outbox = Outbox::new(location.open()?, &name)?;
+        let deadline = Arc::<OnceLock<_>>::default();
+        let route = Route {
+            name,
+            connector: location.connector.clone(),
+            sink,
+            outbox,
+            woken,
+            deadline: deadline.clone(),
+            note_at: None,
+        };
+        std::thread::Builder::new().name("sink".into()).spawn(move || {
+            route.run();
+            drop(ending);
+        })?;
+        Ok(Self { wake, deadline, ended })
+    }
+
+    pub fn wake(&self) {
+        let _ = self.wake.try_send(());
+    }
+
+    pub fn finish_by(&self, deadline: Instant) {
+        self.deadline.get_or_init(|| deadline);
+        self.wake();
+    }
+
+    pub fn wait_until(&self, deadline: Instant) {
+        let _ = self.ended.recv_deadline(deadline);
+    }
+}
+
+impl Route {
+    fn run(mut self) {
+        let policy = ExponentialBuilder::new()
+            .with_min_delay(FIRST_DELAY)
+            .with_max_delay(LONGEST_DELAY)
+            .with_jitter()
+            .without_max_times();
+        let mut delays = None;
+        loop {
+            // Read first, so that nothing stored before the end was announced is left behind.
+            let ending = self.deadline.get().is_some();
+            let goes_on = match self.deliver_next() {
+                Ok(false) => !ending && self.wait_for_alerts(),
+                Ok(true) => {
+                    delays = None;
+                    self.rest()
+                }
+                Err(Undelivered { cause, retry_after }) => {
+                    if delays.is_none() {
+                        tracing::warn!(
+                            "{}: the sink {} failed, and will be tried again: {cause}",
+                            self.connector,
+                            self.name
+                        );
+                    }
+                    self.outbox.failed(cause);
+                    self.note_at = Some(Instant::now());
+                    self.note_deliveries();
+                    let delay = delays
+                        .get_or_insert_with(|| policy.build())
+                        .next()
+                        .unwrap_or(LONGEST_DELAY);
+                    self.wait(Instant::now() + delay.max(retry_after.unwrap_or_default()))
+                }
+            };
+            if !goes_on || self.note_at.is_some_and(|due| due <= Instant::now()) {
+                self.note_deliveries();
+            }
+            if !goes_on {
+                return;
+            }
+        }
+    }
+
+    /// Returns whether there was anything to deliver.
+    fn deliver_next(&mut self) -> Result<bool, Undelivered> {
+        let in_words = |error: anyhow::Error| format!("the outbox cannot be used: {error:#}");
+        let pending = self.outbox.pending(self.sink.capacity());
+        let pending = pending.map_err(|error| in_words(error.into()))?;
+        let alerts = pending.into_iter().map(|pending| Alert::read(&self.connector, pending));
+        let alerts: Vec<_> = alerts.collect::<Result<_>>().map_err(in_words)?;
+        let Some(last) = alerts.last() else { return Ok(false) };
+        self.sink.deliver(&alerts)?;
+        self.outbox.delivered(last.head_n);
+        self.note_at.get_or_insert_with(|| Instant::now() + NOTING_PERIOD);
+        if !self.sink.rest().is_zero() {
+            self.note_deliveries();
+        }
+        Ok(true)
+    }
+
+    fn note_deliveries(&mut self) {
+        if self.note_at.is_some() {
+            // If the store cannot even take this, the committer is saying so.
+            self.note_at = self.outbox.save().err().map(|_| Instant::now() + NOTING_PERIOD);
+        }
+    }
+
+    /// Returns false if the thread should end.
+    fn wait_for_alerts(&self) -> bool {
+        match self.note_at {
+            Some(due) => self.woken.recv_deadline(due) != Err(RecvTimeoutError::Disconnected),
+            None => self.woken.recv().is_ok(),
+        }
+    }
+
+    /// A host that is ending cuts the rest short, for one last message.
+    fn rest(&self) -> bool {
+        let until = Instant::now() + self.sink.rest();
+        while self.deadline.get().is_none()
+            && Instant::now() < until
+            && !self.woken.is_disconnected()
+        {
+            let _ = self.woken.recv_deadline(until);
+        }
+        !self.woken.is_disconnected()
+    }
+
+    /// Returns false if the thread should end rather than try again at `until`.
+    fn wait(&self, until: Instant) -> bool {
+        while self.deadline.get().is_none_or(|deadline| until < *deadline) {
+            match self.woken.recv_deadline(until) {
+                Ok(()) => {}
+                Err(error) => return error == RecvTimeoutError::Timeout,
+            }
+        }
+        false
+    }
+}

@@ -1,0 +1,9 @@
+//! The watched database: its catalogs, its ledger and its replication stream.
+
+mod database;
+pub mod replication;
+#[cfg(test)]
+mod tests;
+pub mod throwaway;
+
+pub use database::Database;

@@ -1,0 +1,133 @@
+//! Runs of records, packed and hashed as far as they can be without a place in the chain. Any
+//! thread can do this, for many runs at once.
+//!
+//! A run is stored as a [`RunStart`], its [`Item`]s, and then their values.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::compression::compress;
+use super::index::Summary;
+use crate::evidence::chain::Unsealed;
+use crate::evidence::compact::{Compact, Compactor};
+use crate::evidence::encode::{self, Seams};
+use crate::evidence::record::{Gap, Record};
+
+/// A reader holds one block at a time, so a run ends at the first record past this weight.
+const MAX_WEIGHT: usize = 1 << 20;
+/// From this size a run compresses well enough as a block of its own.
+const OWN_BLOCK_BYTES: usize = 48 << 10;
+/// From this size a boundary is stored as its difference from an earlier one.
+const LARGE_BOUNDARY_BYTES: usize = 32 << 10;
+
+#[derive(Serialize, Deserialize)]
+pub struct RunStart<'a> {
+    pub connector: &'a str,
+    pub item_bytes: usize,
+    pub value_bytes: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Item<'a> {
+    #[serde(borrow)]
+    Transaction(Compact<'a>),
+    /// Any other record, as the very text that was hashed.
+    Draft(&'a str, Seams),
+}
+
+pub struct Run {
+    /// That of the boundary which leads it, if one does.
+    pub history: Option<u32>,
+    pub unsealed: Vec<Unsealed>,
+    pub gaps: Vec<Gap>,
+    pub summary: Arc<Summary>,
+    pub content: Content,
+}
+
+pub enum Content {
+    /// To share a block with its neighbours.
+    Small(Arc<[u8]>),
+    Compressed(Vec<u8>),
+    LargeBoundary(Arc<[u8]>),
+}
+
+pub(super) fn append(out: &mut Vec<u8>, value: &impl Serialize) {
+    *out = postcard::to_extend(value, std::mem::take(out)).expect("a Vec takes every write");
+}
+
+/// Findings stay with the record that they are about, so that a verdict is read from one block.
+pub fn pack(connector: &str, mut records: &[Record]) -> Vec<Run> {
+    let (mut runs, mut draft) = (Vec::new(), Vec::new());
+    while !records.is_empty() {
+        let mut packer = Packer::default();
+        let taken = records.iter().take_while(|it| packer.add(connector, it, &mut draft)).count();
+        let (run, rest) = records.split_at(taken);
+        runs.push(packer.finish(connector, run));
+        records = rest;
+    }
+    runs
+}
+
+#[derive(Default)]
+struct Packer {
+    compactor: Compactor,
+    items: Vec<u8>,
+    values: Vec<u8>,
+    unsealed: Vec<Unsealed>,
+    weight: usize,
+    has_large_boundary: bool,
+}
+
+impl Packer {
+    /// Returns false if the record belongs in the next run.
+    fn add(&mut self, connector: &str, record: &Record, draft: &mut Vec<u8>) -> bool {
+        let fits = match record {
+            Record::Finding(_) => true,
+            Record::Boundary(_) => self.unsealed.is_empty(),
+            _ => self.weight < MAX_WEIGHT && !self.has_large_boundary,
+        };
+        if !fits {
+            return false;
+        }
+        let seams = encode::draft(draft, record, Some(connector));
+        self.unsealed.push(Unsealed::new(draft, seams));
+        let item = match record {
+            Record::Transaction(tx) => {
+                Item::Transaction(self.compactor.compact(tx, &mut self.values))
+            }
+            _ => Item::Draft(str::from_utf8(draft).expect("canonical JSON is UTF-8"), seams),
+        };
+        append(&mut self.items, &item);
+        self.weight += record.weight();
+        self.has_large_boundary |=
+            matches!(record, Record::Boundary(_)) && draft.len() >= LARGE_BOUNDARY_BYTES;
+        true
+    }
+
+    fn finish(self, connector: &str, records: &[Record]) -> Run {
+        let (item_bytes, value_bytes) = (self.items.len(), self.values.len());
+        let mut bytes = Vec::with_capacity(connector.len() + 32 + item_bytes + value_bytes);
+        append(&mut bytes, &RunStart { connector, item_bytes, value_bytes });
+        bytes.extend(self.items);
+        bytes.extend(self.values);
+        let content = if self.has_large_boundary {
+            Content::LargeBoundary(bytes.into())
+        } else if bytes.len() >= OWN_BLOCK_BYTES {
+            Content::Compressed(compress(&bytes))
+        } else {
+            Content::Small(bytes.into())
+        };
+        let history = match records.first() {
+            Some(Record::Boundary(boundary)) => Some(boundary.history),
+            _ => None,
+        };
+        Run {
+            history,
+            unsealed: self.unsealed,
+            gaps: records.iter().filter_map(Record::gap).cloned().collect(),
+            summary: Arc::new(Summary::of(records)),
+            content,
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! Alerts that wait for their sinks. An alert is its record's number, until a prune copies it.
+
+pub mod batch;
+
+use std::collections::BTreeSet;
+use std::ops::ControlFlow::{Break, Continue};
+
+use serde::Serialize;
+
+use self::batch::{AlertBatch, AlertCopy, Deliveries};
+use super::backend::{Change, Flow, Space};
+use super::block::{BlockReader, Entry};
+use super::error::{Result, StoreError};
+use super::handle::Store;
+use super::values;
+use super::view::View;
+use crate::evidence::attribution::Action;
+use crate::evidence::record::Record;
+
+pub struct PendingAlert {
+    pub entry: Entry,
+    /// The ledger row behind it.
+    pub action: Option<Action>,
+}
+
+#[derive(Debug, Default, Serialize, utoipa::ToSchema)]
+pub struct SinkHealth {
+    pub name: String,
+    pub pending: u64,
+    /// Since its last delivery.
+    pub failures: u64,
+    #[schema(required)]
+    pub last_error: Option<String>,
+}
+
+/// One sink's side of the outbox. If its notes are lost, alerts are merely sent again.
+pub struct Outbox {
+    store: Store,
+    sink: String,
+    deliveries: Deliveries,
+    finder: AlertFinder,
+}
+
+impl Outbox {
+    pub fn new(store: Store, sink: &str) -> Result<Self> {
+        let deliveries = store.view()?.deliveries(sink)?;
+        Ok(Self { store, sink: sink.into(), deliveries, finder: AlertFinder::default() })
+    }
+
+    /// The oldest alerts that have not been delivered.
+    pub fn pending(&mut self, limit: usize) -> Result<Vec<PendingAlert>> {
+        let (view, through) = (self.store.view()?, self.deliveries.through);
+        let mut alerts = Vec::new();
+        view.alert_batches(&self.sink, through, |batch| {
+            let copies = batch.copies()?;
+            for &n in batch.numbers.iter().filter(|n| **n > through).take(limit - alerts.len()) {
+                alerts.push(match copies.binary_search_by_key(&n, |copy| copy.n) {
+                    Ok(at) => self.finder.read_copy(&copies[at])?,
+                    Err(_) => self.finder.find(&view, n)?,
+                });
+            }
+            Ok(if alerts.len() < limit { Continue(()) } else { Break(()) })
+        })?;
+        Ok(alerts)
+    }
+
+    /// Takes effect here at once, and in the store with the next [`Self::save`].
+    pub fn delivered(&mut self, through: u64) {
+        self.deliveries = Deliveries { through, ..Deliveries::default() };
+    }
+
+    pub fn failed(&mut self, error: String) {
+        self.deliveries.failures += 1;
+        self.deliveries.last_error = Some(error);
+    }
+
+    pub fn save(&self) -> Result<()> {
+        let sink = &self.sink;
+        let keys = AlertBatch::key(sink, 0)..AlertBatch::key(sink, self.deliveries.through + 1);
+        self.store.backend.post(&[
+            Change::Remove { space: Space::Outbox, keys },
+            values::put_json(Space::Sinks, sink.as_bytes().into(), &self.deliveries),
+        ])
+    }
+}
+
+/// Reads alerts from their blocks, keeping what it needs of the last one.
+#[derive(Default)]
+struct AlertFinder {
+    reader: BlockReader,
+    /// The records of that block which can be alerts, in order.
+    candidates: Vec<PendingAlert>,
+}
+
+impl AlertFinder {
+    fn find(&mut self, view: &View<'_>, n: u64) -> Result<PendingAlert> {
+        if self.candidates.last().is_none_or(|it| it.entry.n < n) || self.candidates[0].entry.n > n
+        {
+            view.blocks_after(n.saturating_sub(1), |heading, _| {
+                self.candidates = candidates(view.entries(heading, &mut self.reader)?);
+                Ok(Break(()))
+            })?;
+        }
+        let at = self.candidates.binary_search_by_key(&n, |it| it.entry.n);
+        let at =
+            at.map_err(|_| StoreError::Damaged(format!("the alert for record {n} has none")))?;
+        let PendingAlert { entry, action } = &self.candidates[at];
+        Ok(PendingAlert { entry: entry.clone(), action: action.clone() })
+    }
+
+    fn read_copy(&mut self, copy: &AlertCopy) -> Result<PendingAlert> {
+        let entry =
+            self.reader.line(&copy.line).ok_or_else(|| values::unreadable(Space::Outbox))?;
+        Ok(PendingAlert { entry, action: copy.action.clone() })
+    }
+}
+
+/// A finding has the action of the record that it follows.
+fn candidates(entries: Vec<Entry>) -> Vec<PendingAlert> {
+    let (mut subject, mut found) = (None, Vec::new());
+    for entry in entries {
+        if !matches!(entry.record, Record::Finding(_)) {
+            subject = Some(entry.record.clone());
+        }
+        if entry.record.concern().is_some() {
+            let action = subject.as_ref().and_then(Record::action).cloned();
+            found.push(PendingAlert { entry, action });
+        }
+    }
+    found
+}
+
+impl View<'_> {
+    /// The sinks that have alerts waiting, and those in `configured`.
+    pub fn sink_health<'a>(
+        &self,
+        configured: impl Iterator<Item = &'a str>,
+    ) -> Result<Vec<SinkHealth>> {
+        let configured: BTreeSet<_> = configured.map(str::to_owned).collect();
+        let mut sinks = Vec::new();
+        for name in configured.union(&self.sinks_with_alerts()?) {
+            let Deliveries { through, failures, last_error } = self.deliveries(name)?;
+            let mut pending = 0;
+            self.alert_batches(name, through, |batch| {
+                pending += batch.numbers.iter().filter(|n| **n > through).count() as u64;
+                Ok(Continue(()))
+            })?;
+            if pending > 0 {
+                sinks.push(SinkHealth { name: name.clone(), pending, failures, last_error });
+            } else if configured.contains(name) {
+                sinks.push(SinkHealth { name: name.clone(), ..SinkHealth::default() });
+            }
+        }
+        Ok(sinks)
+    }
+
+    /// What keeps the waiting alerts whole once the records past `after`, up to `last`, are pruned.
+    pub(super) fn copy_alerts(&self, after: u64, last: u64) -> Result<Vec<Change>> {
+        let (mut changes, mut finder) = (Vec::new(), AlertFinder::default());
+        for sink in self.sinks_with_alerts()? {
+            let delivered = self.deliveries(&sink)?.through;
+            self.alert_batches(&sink, after.max(delivered), |mut batch| {
+                if batch.numbers.first().is_none_or(|first| *first > last) {
+                    return Ok(Break(()));
+                }
+                let mut copies = batch.copies()?;
+                let copied = copies.last().map_or(0, |copy| copy.n).max(delivered);
+                for &n in batch.numbers.iter().filter(|n| **n > copied && **n <= last) {
+                    let PendingAlert { entry, action } = finder.find(self, n)?;
+                    copies.push(AlertCopy { n, line: entry.line(), action });
+                }
+                batch.set_copies(&copies);
+                changes.push(batch.put(&sink));
+                Ok(Continue(()))
+            })?;
+        }
+        Ok(changes)
+    }
+
+    fn deliveries(&self, sink: &str) -> Result<Deliveries> {
+        Ok(self.json(Space::Sinks, sink.as_bytes())?.unwrap_or_default())
+    }
+
+    /// Those with a record past `after`.
+    fn alert_batches(
+        &self,
+        sink: &str,
+        after: u64,
+        mut visit: impl FnMut(AlertBatch) -> Flow,
+    ) -> Result<()> {
+        let keys = AlertBatch::key(sink, after + 1)..values::all_of(sink).end;
+        self.values(Space::Outbox, &keys, |_, value| visit(AlertBatch::decode(value)?))
+    }
+
+    fn sinks_with_alerts(&self) -> Result<BTreeSet<String>> {
+        let (mut sinks, mut next) = (BTreeSet::new(), Some(Vec::new()));
+        while let Some(start) = next.take() {
+            self.values(Space::Outbox, &values::from(start), |key, _| {
+                let (sink, _) =
+                    values::owner_of(key).ok_or_else(|| values::unreadable(Space::Outbox))?;
+                next = sinks.insert(sink.to_owned()).then(|| values::all_of(sink).end);
+                Ok(Break(()))
+            })?;
+        }
+        Ok(sinks)
+    }
+}

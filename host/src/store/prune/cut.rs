@@ -1,0 +1,77 @@
+//! Where one round of pruning ends.
+
+use std::ops::ControlFlow::{Break, Continue};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::evidence::Time;
+use crate::store::block::BlockReader;
+use crate::store::error::Result;
+use crate::store::view::View;
+
+/// A record this far ahead of the present was stamped by a clock that was wrong.
+const CLOCK_TOLERANCE: Duration = Duration::from_secs(3600);
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Cutoff {
+    /// Records from before this are old.
+    pub before: Time,
+    pub now: Time,
+}
+
+impl Cutoff {
+    /// What is older than `retention` by both clocks, so that one wrong clock removes nothing.
+    pub fn of_retention(retention: Duration, host: Time, server: Time) -> Self {
+        let now = host.min(server);
+        Self { before: now.minus(retention), now }
+    }
+
+    fn is_old(&self, micros: i64) -> bool {
+        micros < self.before.unix_micros()
+    }
+
+    /// Such a record says nothing of its age, and goes with the first old one after it.
+    fn is_misdated(&self, micros: i64) -> bool {
+        micros > self.now.plus(CLOCK_TOLERANCE).unix_micros()
+    }
+}
+
+pub struct Cut {
+    /// The last record to go.
+    pub through: u64,
+    /// The round's limit ended it, rather than a record that must stay.
+    pub is_early: bool,
+}
+
+/// Takes in at most `max_blocks` past `pruned_through`, and no record past `last_n`.
+pub fn find(
+    view: &View<'_>,
+    cutoff: Cutoff,
+    pruned_through: u64,
+    last_n: u64,
+    max_blocks: usize,
+) -> Result<Cut> {
+    let mut cut = Cut { through: pruned_through, is_early: false };
+    let (mut blocks, mut reader) = (0, BlockReader::default());
+    view.blocks_after(pruned_through, |heading, _| {
+        let start = cut.through;
+        if cutoff.is_old(heading.latest) && heading.last.n <= last_n {
+            cut.through = heading.last.n;
+        } else if cutoff.is_old(heading.earliest) || !cutoff.is_misdated(heading.earliest) {
+            // A finding has its record's time, so the two go together.
+            for entry in view.entries(heading, &mut reader)? {
+                let time = entry.record.time().unix_micros();
+                if entry.n > last_n || !cutoff.is_old(time) && !cutoff.is_misdated(time) {
+                    return Ok(Break(()));
+                } else if cutoff.is_old(time) {
+                    cut.through = entry.n;
+                }
+            }
+        }
+        blocks += usize::from(cut.through > start);
+        cut.is_early = blocks == max_blocks;
+        Ok(if cut.is_early { Break(()) } else { Continue(()) })
+    })?;
+    Ok(cut)
+}

@@ -1,0 +1,122 @@
+//! Reads the records that fit a filter, with their verdicts.
+
+use std::collections::VecDeque;
+use std::ops::ControlFlow::{Break, Continue};
+
+use super::backend::Heading;
+use super::block::{BlockReader, Entry};
+use super::error::Result;
+use super::filter::{Filter, Fit};
+use super::group::{Group, Judge};
+use super::handle::Store;
+use super::values::key;
+use crate::evidence::chain::Head;
+use crate::text::counted;
+
+/// It reads up to the head as it was at the start. It holds no snapshot between calls, so a slow
+/// reader does not hold the host up.
+pub struct Scan<'a> {
+    store: &'a Store,
+    filter: &'a Filter,
+    /// Records up to this number are not wanted, or have been read.
+    after: u64,
+    pub head: Head,
+    judge: Judge,
+    reader: BlockReader,
+    ready: VecDeque<Group>,
+    /// The transactions and gaps passed over that could hide a change to the row asked for.
+    maybes: u64,
+    /// The first transaction passed over only because its verdict is still pending.
+    pub first_undecided: Option<u64>,
+    pruned_at_start: u64,
+    /// A prune took records that it had yet to read.
+    was_overtaken: bool,
+}
+
+impl<'a> Scan<'a> {
+    pub fn new(store: &'a Store, filter: &'a Filter, after: u64) -> Result<Self> {
+        let view = store.view()?;
+        Ok(Self {
+            store,
+            filter,
+            after,
+            head: view.head()?,
+            judge: Judge::of(&view)?,
+            reader: BlockReader::default(),
+            ready: VecDeque::new(),
+            maybes: 0,
+            first_undecided: None,
+            pruned_at_start: view.state(key::PRUNED_THROUGH)?,
+            was_overtaken: false,
+        })
+    }
+
+    pub fn next(&mut self) -> Result<Option<Group>> {
+        while self.ready.is_empty() && self.after < self.head.n {
+            match self.next_block()? {
+                Some((heading, entries)) => self.take(&heading, entries),
+                None => self.after = self.head.n,
+            }
+        }
+        Ok(self.ready.pop_front())
+    }
+
+    /// Why what has been read so far may not be the whole answer.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut causes = Vec::new();
+        if self.maybes > 0 {
+            causes.push(format!(
+                "in {} (gaps, truncates, changes whose key is not known, or transactions past the \
+                 image cap)",
+                counted(self.maybes, "other place")
+            ));
+        }
+        if self.filter.is_rekeyed {
+            causes.push("while its table had another primary key".into());
+        }
+        let mut warnings = Vec::new();
+        if !causes.is_empty() {
+            warnings.push(format!(
+                "this answer may be incomplete: the row could also have changed {}; search without \
+                 the key to see them",
+                causes.join(", or ")
+            ));
+        }
+        if self.was_overtaken {
+            warnings.push(
+                "this answer is incomplete: records were pruned while it was read; ask again"
+                    .into(),
+            );
+        }
+        warnings
+    }
+
+    fn next_block(&mut self) -> Result<Option<(Heading, Vec<Entry>)>> {
+        let view = self.store.view()?;
+        let pruned_through: u64 = view.state(key::PRUNED_THROUGH)?;
+        self.was_overtaken |= pruned_through > self.pruned_at_start.max(self.after);
+        let mut found = None;
+        view.blocks_after(self.after, |heading, index| {
+            found = self.filter.may_be_in(heading, index).then_some(*heading);
+            Ok(if found.is_some() { Break(()) } else { Continue(()) })
+        })?;
+        let Some(heading) = found else { return Ok(None) };
+        Ok(Some((heading, view.entries(&heading, &mut self.reader)?)))
+    }
+
+    fn take(&mut self, heading: &Heading, entries: Vec<Entry>) {
+        let (after, head) = (self.after, self.head.n);
+        // From the block's start, since `after` may lie among the findings of a transaction.
+        let groups = Group::all_in(entries.into_iter().take_while(|entry| entry.n <= head));
+        for mut group in groups.filter(|group| group.last_n() > after) {
+            self.judge.judge(heading.history, &mut group);
+            match self.filter.fit(&group) {
+                Fit::Yes => self.ready.push_back(group),
+                Fit::Maybe => self.maybes += 1,
+                Fit::NotYet => self.first_undecided = self.first_undecided.or(Some(group.first.n)),
+                Fit::No => {}
+            }
+        }
+        self.after = heading.last.n;
+    }
+}

@@ -1,0 +1,60 @@
+//! A file's format version, and the steps from each to the next.
+
+use std::ops::ControlFlow;
+
+use rusqlite::{Connection, Transaction, TransactionBehavior};
+use strum::VariantArray;
+
+use super::{error, released};
+use crate::store::backend::Space;
+use crate::store::error::{Result, StoreError};
+use crate::store::values;
+
+pub const CURRENT: u32 = 3;
+/// "pgwt", in the file's header.
+const APPLICATION_ID: i32 = 0x7067_7774;
+
+/// 0 for a file that holds nothing yet.
+pub fn version(db: &Connection) -> Result<u32> {
+    let number = |pragma| db.prepare_cached(pragma)?.query_row([], |row| row.get::<_, i32>(0));
+    let found = number("PRAGMA user_version")?.cast_unsigned();
+    let is_ours = number("PRAGMA application_id")? == APPLICATION_ID;
+    if !is_ours && db.prepare("SELECT 1 FROM sqlite_schema")?.exists([])? {
+        return Err(StoreError::unavailable(
+            "it is another program's database; pass another --data-dir",
+        ));
+    }
+    if found > CURRENT {
+        return Err(StoreError::TooNew { found, supported: CURRENT });
+    }
+    Ok(found)
+}
+
+/// One transaction, so that a kill leaves the old format whole. No block is rewritten.
+pub fn migrate(db: &Connection) -> Result<()> {
+    let tx = Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
+    match version(&tx)? {
+        CURRENT => return Ok(()),
+        0 => tx.execute_batch(include_str!("schema_1.sql"))?,
+        // Format 2 has the tables of format 1.
+        _ => {}
+    }
+    tx.execute_batch(include_str!("schema_3.sql"))?;
+    super::set_head(&tx, released::head(&tx)?)?;
+    for &space in Space::VARIANTS {
+        let mut insert = tx.prepare(&format!("INSERT INTO new_{space} VALUES (?, ?)"))?;
+        released::values(&tx, space, &values::all(), &mut |key, value| {
+            insert.execute([key, value])?;
+            Ok(ControlFlow::Continue(()))
+        })?;
+    }
+    tx.execute_batch("DROP TABLE sink_failures")?;
+    for space in Space::VARIANTS {
+        tx.execute_batch(&format!(
+            "DROP TABLE IF EXISTS {space}; ALTER TABLE new_{space} RENAME TO {space}"
+        ))?;
+    }
+    tx.pragma_update(None, "application_id", APPLICATION_ID)?;
+    tx.pragma_update(None, "user_version", CURRENT)?;
+    tx.commit().map_err(error::in_commit)
+}

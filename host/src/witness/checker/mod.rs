@@ -1,0 +1,210 @@
+//! Runs the plugins over each batch, and hands the result on in parcels, each of which ends where
+//! the store may commit.
+
+mod pending;
+mod plugins;
+
+use std::sync::Arc;
+use std::sync::mpsc::SyncSender;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use flume::RecvTimeoutError;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use self::pending::Pending;
+pub use self::plugins::RunningPlugins;
+use super::batch::{Batch, Step};
+use super::parcel::Parcel;
+use crate::boundary::tracker::Item;
+use crate::config::Config;
+use crate::evidence::record::Record;
+use crate::store::Store;
+
+const IDLE_TICK: Duration = Duration::from_millis(100);
+/// After a stop, work that takes longer than this is left for the next start.
+const STOP_GRACE: Duration = Duration::from_secs(5);
+
+/// It has its own error to tell.
+#[derive(Debug, thiserror::Error)]
+#[error("the committer has ended")]
+struct CommitterGone;
+
+pub struct Checker {
+    /// For reading only.
+    store: Store,
+    config: Arc<Config>,
+    plugins: RunningPlugins,
+    /// Those that the plugins have yet to see.
+    unchecked: Vec<Record>,
+    pending: Pending,
+    parcels: SyncSender<Parcel>,
+    stop: CancellationToken,
+    stopped_at: Option<Instant>,
+}
+
+impl Checker {
+    pub fn new(
+        store: Store,
+        config: Arc<Config>,
+        plugins: RunningPlugins,
+        parcels: SyncSender<Parcel>,
+        stop: CancellationToken,
+    ) -> Self {
+        let (unchecked, pending) = (Vec::new(), Pending::default());
+        Self { store, config, plugins, unchecked, pending, parcels, stop, stopped_at: None }
+    }
+
+    /// Runs until the session or the committer has gone.
+    pub fn run(mut self, batches: flume::Receiver<Batch>) -> Result<()> {
+        match self.take_all(&batches) {
+            Err(error) if error.is::<CommitterGone>() => Ok(()),
+            result => result,
+        }
+    }
+
+    fn take_all(&mut self, batches: &flume::Receiver<Batch>) -> Result<()> {
+        while !self.is_out_of_time() {
+            match batches.recv_timeout(IDLE_TICK) {
+                Ok(batch) => self.take(batch)?,
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
+            self.reload_if_outdated()?;
+        }
+        Ok(())
+    }
+
+    fn is_out_of_time(&mut self) -> bool {
+        self.stop.is_cancelled()
+            && self.stopped_at.get_or_insert_with(Instant::now).elapsed() > STOP_GRACE
+    }
+
+    fn take(&mut self, batch: Batch) -> Result<()> {
+        let is_transaction = |step: &Step| matches!(step, Step::Item(Item::Transaction { .. }));
+        let is_boundary =
+            |step: &Step| matches!(step, Step::Item(Item::Record(Record::Boundary(_))));
+        let mut steps = batch.into_iter().peekable();
+        while let Some(step) = steps.next() {
+            self.pending.begin();
+            let may_commit_after =
+                is_transaction(&step) && steps.peek().is_some_and(is_transaction);
+            match step {
+                Step::Start(boundary) => {
+                    self.plugins.start(boundary, &self.store)?;
+                    // The boundary leads a store, and then come the plugins that judged it.
+                    if let Some(Step::Item(boundary)) = steps.next_if(is_boundary) {
+                        self.take_item(boundary)?;
+                    }
+                    self.record_plugins();
+                }
+                Step::Item(item) => self.take_item(item)?,
+                Step::Config(config) => {
+                    self.pending.label.config = Some(config.clone());
+                    self.hand_over()?;
+                    self.config = config;
+                }
+                Step::Confirm(waiting) => self.pending.label.waiting.push(waiting),
+            }
+            if may_commit_after && self.unchecked.is_empty() {
+                self.reload_if_outdated()?;
+                if self.is_out_of_time() {
+                    break;
+                } else if self.pending.is_due() {
+                    self.hand_over()?;
+                }
+            }
+        }
+        self.hand_over()
+    }
+
+    fn take_item(&mut self, item: Item) -> Result<()> {
+        match item {
+            Item::Transaction { tx, action } => {
+                self.pending.pass_commit(tx.commit_lsn);
+                if let Some(xid) = action {
+                    self.pending.account_for(xid);
+                }
+                self.queue(Record::Transaction(tx));
+            }
+            Item::Record(record) => self.queue(record),
+            Item::Actions(actions) => self.report_missing(actions)?,
+            Item::ForgetActionsBelow(xid) => self.pending.update.forget_xids_below(xid),
+            Item::State { cursor, catalog } => self.pending.set_state(*cursor, catalog),
+            Item::Reshaped(shapes) => self.pending.reshape(shapes),
+        }
+        Ok(())
+    }
+
+    fn report_missing(&mut self, actions: Vec<(u64, Record)>) -> Result<()> {
+        // The store can only answer for what it holds.
+        self.wait_until_stored()?;
+        for (xid, missing) in actions {
+            if !self.pending.accounts_for(xid) && !self.store.view()?.accounts_for(xid)? {
+                self.pending.account_for(xid);
+                self.queue(missing);
+            }
+        }
+        Ok(())
+    }
+
+    fn queue(&mut self, record: Record) {
+        if let Record::Gap(gap) = &record {
+            let state = if gap.to_lsn.is_some() { "closed" } else { "opened" };
+            let id = &self.config.id;
+            tracing::warn!("{id}: gap {} {state} ({}): {}", gap.id, gap.code, gap.detail);
+        }
+        self.unchecked.push(record);
+        if self.plugins.pipeline.as_ref().is_none_or(|it| self.unchecked.len() >= it.slice_len()) {
+            self.check();
+        }
+    }
+
+    fn check(&mut self) {
+        let pipeline = self.plugins.pipeline.as_mut().filter(|_| !self.unchecked.is_empty());
+        let findings = pipeline.map(|pipeline| pipeline.check(&self.unchecked));
+        let mut findings = findings.into_iter().flatten();
+        for record in self.unchecked.drain(..) {
+            self.pending.add(record, &self.config);
+            for finding in findings.next().into_iter().flatten() {
+                self.pending.add(finding, &self.config);
+            }
+        }
+    }
+
+    fn record_plugins(&mut self) {
+        for record in self.plugins.note_changes(&self.config.id, &mut self.pending.update) {
+            self.queue(record);
+        }
+    }
+
+    /// Call only where the store may commit.
+    fn reload_if_outdated(&mut self) -> Result<()> {
+        if !self.plugins.are_outdated() {
+            return Ok(());
+        }
+        self.hand_over()?;
+        self.wait_until_stored()?;
+        self.plugins.reload(&self.store);
+        self.record_plugins();
+        self.hand_over()
+    }
+
+    /// Call only where the store may commit.
+    fn hand_over(&mut self) -> Result<()> {
+        self.check();
+        self.plugins.save(&mut self.pending.update);
+        match self.pending.take_parcel(&self.config.id) {
+            Some(parcel) => Ok(self.parcels.send(parcel).map_err(|_| CommitterGone)?),
+            None => Ok(()),
+        }
+    }
+
+    /// For all that has been handed over.
+    fn wait_until_stored(&self) -> Result<(), CommitterGone> {
+        let (sender, stored) = oneshot::channel();
+        self.parcels.send(Parcel::confirming(sender)).map_err(|_| CommitterGone)?;
+        stored.blocking_recv().map_err(|_| CommitterGone)
+    }
+}

@@ -1,0 +1,107 @@
+//! A connector's plugins while the host runs: starting them, reloading them, and recording which
+//! are in force.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use tokio::sync::watch;
+
+use crate::evidence::Time;
+use crate::evidence::boundary::Boundary;
+use crate::evidence::record::{Event, PluginInForce, Plugins, Record};
+use crate::pipeline::Pipeline;
+use crate::plugin::State;
+use crate::plugin::directory::{PluginFolder, all_loaded};
+use crate::store::{Store, Update, key};
+use crate::text;
+use crate::witness::stats::{PluginHealth, SharedStats};
+
+pub struct RunningPlugins {
+    listings: watch::Receiver<Arc<PluginFolder>>,
+    /// `None` until the first batch says what the boundary is.
+    pub pipeline: Option<Pipeline>,
+    recorded: Option<Vec<PluginInForce>>,
+    stats: SharedStats,
+}
+
+fn state_of(store: &Store, plugin: &str) -> Result<State> {
+    Ok(store.view()?.plugin_state(plugin)?.into_iter().collect())
+}
+
+impl RunningPlugins {
+    pub fn new(
+        listings: watch::Receiver<Arc<PluginFolder>>,
+        store: &Store,
+        stats: SharedStats,
+    ) -> Result<Self> {
+        Ok(Self { listings, pipeline: None, recorded: store.view()?.state(key::PLUGINS)?, stats })
+    }
+
+    pub fn start(&mut self, boundary: Arc<Boundary>, store: &Store) -> Result<()> {
+        let mut specs = all_loaded(&self.listings.borrow_and_update())?;
+        specs.retain(|spec| spec.serves(&store.connector));
+        let before = self.recorded.as_deref().unwrap_or_default();
+        self.pipeline =
+            Some(Pipeline::start(&specs, boundary, before, |name| state_of(store, name))?);
+        Ok(())
+    }
+
+    pub fn are_outdated(&self) -> bool {
+        self.pipeline.is_some() && self.listings.has_changed().unwrap_or(false)
+    }
+
+    /// Call once the store has every plugin's state.
+    pub fn reload(&mut self, store: &Store) {
+        let Some(pipeline) = &mut self.pipeline else { return };
+        let (listing, id) = (self.listings.borrow_and_update().clone(), &store.connector);
+        let problems = pipeline.reload(&listing, id, |name| state_of(store, name));
+        for (name, problem) in &problems {
+            let running = pipeline.plugins().iter().any(|plugin| plugin.name() == name);
+            let outcome =
+                if running { "its old version keeps running" } else { "it is not running" };
+            tracing::error!("{id}: plugin {name} did not load, and {outcome}: {problem}");
+        }
+        self.stats.lock().health.plugin_problems = problems;
+    }
+
+    /// The records that say how the plugins in force have changed, if they have.
+    pub fn note_changes(&mut self, connector: &str, update: &mut Update) -> Vec<Record> {
+        let in_force = self.pipeline.as_ref().map(Pipeline::in_force);
+        if in_force == self.recorded {
+            return Vec::new();
+        }
+        let plugins = in_force.clone().unwrap_or_default();
+        let names = text::first_few(plugins.iter().map(|plugin| &plugin.plugin), ", ");
+        let names = if names.is_empty() { "none" } else { &names };
+        tracing::info!("{connector}: plugins in force: {names}");
+        let before = std::mem::replace(&mut self.recorded, in_force).unwrap_or_default();
+        let removed: Vec<_> = (before.iter())
+            .filter(|old| !plugins.iter().any(|new| new.plugin == old.plugin))
+            .map(|old| format!("the plugin {} is no longer in force", old.plugin))
+            .collect();
+        update.set(key::PLUGINS, &self.recorded);
+        let mut records = vec![Record::Plugins(Box::new(Plugins { at: Time::now(), plugins }))];
+        if !removed.is_empty() {
+            let detail = text::first_few(removed, "; ");
+            let event = Event::new(Time::now(), Event::POLICY_WEAKENED, detail);
+            records.push(Record::Event(Box::new(event)));
+        }
+        records
+    }
+
+    /// Adds what the plugins wrote to the update, and shows how they are doing.
+    pub fn save(&mut self, update: &mut Update) {
+        let (Some(pipeline), Some(in_force)) = (&mut self.pipeline, &self.recorded) else { return };
+        for change in pipeline.take_state_changes() {
+            update.set_plugin_state(&change.plugin, &change.key, change.value);
+        }
+        let mut stats = self.stats.lock();
+        stats.health.plugins.clear();
+        stats.plugin_stats.clear();
+        for (plugin, in_force) in pipeline.plugins().iter().zip(in_force) {
+            let (in_force, suspended) = (in_force.clone(), plugin.suspended.clone());
+            stats.health.plugins.push(PluginHealth { in_force, suspended });
+            stats.plugin_stats.push((plugin.name().to_owned(), plugin.stats));
+        }
+    }
+}

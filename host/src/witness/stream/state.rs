@@ -1,0 +1,102 @@
+//! A stream's state, and the batches that it gathers.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::hindrance::Hindrances;
+use crate::evidence::Position;
+use crate::evidence::assemble::Assembler;
+use crate::source::Database;
+use crate::source::replication::Outgoing;
+use crate::witness::failure::Failure;
+use crate::witness::feedback::Feedback;
+use crate::witness::ledger_audit::Audit;
+use crate::witness::poller::{CatalogPoller, LookResult};
+use crate::witness::session::Session;
+
+/// While behind, a batch is sent at this weight or this age, so that each commit does much.
+const BATCH_WEIGHT: usize = 512 << 10;
+const BATCH_AGE: Duration = Duration::from_millis(50);
+
+pub struct Stream<'a> {
+    pub session: &'a mut Session,
+    pub database: Arc<Database>,
+    pub assembler: Assembler,
+    pub poller: CatalogPoller,
+    pub feedback: Feedback,
+    pub latest: LookResult,
+    /// A look has come, with which a waiting config can be tried between transactions.
+    pub config_is_due: bool,
+    /// Commits behind this have had their wait for DDL to settle.
+    pub waited_to_settle: Position,
+    pub hindrances: Hindrances,
+    pub audit: Option<Audit>,
+    /// The server is sending what committed a while ago.
+    pub behind: bool,
+    pub committed_at: i64,
+    pub batch_weight: usize,
+    pub batch_due: Option<Instant>,
+    /// The goal is reached, and only the comparison of the ledger is left.
+    pub finishing: bool,
+    pub done: bool,
+}
+
+impl<'a> Stream<'a> {
+    pub fn new(
+        session: &'a mut Session,
+        database: Arc<Database>,
+        outgoing: Outgoing,
+        first_look: LookResult,
+    ) -> Result<Self, Failure> {
+        Ok(Self {
+            assembler: Assembler::new(database.charset(), session.targets.running.assembly()?),
+            poller: CatalogPoller::start(
+                database.clone(),
+                session.targets.clone(),
+                session.assignment.slot.clone(),
+                session.links.stats.clone(),
+            ),
+            feedback: Feedback::start(
+                outgoing,
+                session.links.stored.clone(),
+                database.sender_timeout(),
+            ),
+            session,
+            database,
+            latest: first_look,
+            config_is_due: false,
+            waited_to_settle: Position::default(),
+            hindrances: Hindrances::default(),
+            audit: None,
+            behind: false,
+            committed_at: 0,
+            batch_weight: 0,
+            batch_due: None,
+            finishing: false,
+            done: false,
+        })
+    }
+
+    pub fn position(&self) -> Position {
+        self.session.tracker.position()
+    }
+
+    /// A position alone waits for the next look, or a busy database would cost a commit for
+    /// every write to a table that is not watched.
+    pub async fn flush_records(&mut self) -> Result<(), Failure> {
+        if self.session.tracker.has_items() { self.flush().await } else { Ok(()) }
+    }
+
+    pub async fn flush(&mut self) -> Result<(), Failure> {
+        self.batch_weight = 0;
+        self.batch_due = None;
+        self.session.flush().await
+    }
+
+    /// Notes that a record of this weight has gathered.
+    pub async fn gathered(&mut self, weight: usize) -> Result<(), Failure> {
+        self.batch_weight += weight;
+        self.batch_due.get_or_insert_with(|| Instant::now() + BATCH_AGE);
+        if self.batch_weight >= BATCH_WEIGHT { self.flush().await } else { Ok(()) }
+    }
+}
