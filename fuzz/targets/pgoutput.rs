@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use pgwitness_fuzz::evidence::assemble::{Assembler, Inconsistent, Options, Relation, TablePolicy};
 use pgwitness_fuzz::evidence::builder::Standing;
-use pgwitness_fuzz::evidence::chain::{Head};
-use pgwitness_fuzz::evidence::verify::{Verifier};
+use pgwitness_fuzz::evidence::chain::Head;
 use pgwitness_fuzz::evidence::charset::Charset;
 use pgwitness_fuzz::evidence::conceal::Concealer;
 use pgwitness_fuzz::evidence::record::Record;
 use pgwitness_fuzz::evidence::transaction::Transaction;
+use pgwitness_fuzz::evidence::verify::Verifier;
 use pgwitness_fuzz::evidence::{Lsn, Time, Value, encode};
 use pgwitness_fuzz::pgoutput::{Message, ParseError};
 use pgwitness_fuzz::round_trip;

@@ -6,10 +6,10 @@ use std::io::Write;
 
 use libfuzzer_sys::Corpus;
 use pgwitness_fuzz::evidence::chain::{self, Head};
-use pgwitness_fuzz::evidence::encode;
-use pgwitness_fuzz::evidence::verify::{Verifier};
 use pgwitness_fuzz::evidence::decode::Decoder;
+use pgwitness_fuzz::evidence::encode;
 use pgwitness_fuzz::evidence::record::Record;
+use pgwitness_fuzz::evidence::verify::Verifier;
 use pgwitness_fuzz::recording::Lines;
 use pgwitness_fuzz::round_trip;
 use tempfile::NamedTempFile;

@@ -202,13 +202,11 @@ fn a_two_phase_slot_halts(version: u32) {
 fn a_large_rollback_with_a_released_savepoint_is_nothing(version: u32) {
     let world =
         World::new(Setup { version, settings: &["logical_decoding_work_mem=64kB"], ..SHOP });
-    let fill = |from| format!("INSERT INTO orders SELECT generate_series({from}, {from} + 4999)");
-    world.db.run(&format!(
-        "BEGIN; {}; SAVEPOINT s; {}; RELEASE s; {}; ROLLBACK",
-        fill(0),
-        fill(5000),
-        fill(10_000)
-    ));
+    // The savepoint's rows must still be in the server's memory when the rest overflows it.
+    world.db.run(
+        "BEGIN; SAVEPOINT s; INSERT INTO orders VALUES (0); RELEASE s;
+         INSERT INTO orders SELECT generate_series(1, 5000); ROLLBACK",
+    );
     world.db.run("INSERT INTO orders VALUES (1)");
     let kinds =
         world.db.run(&oracle::peek("chr(get_byte(data, 0))", "pgwitness_shop", "deedglass_pub"));

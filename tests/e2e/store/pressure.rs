@@ -62,7 +62,9 @@ fn on_a_full_disk_status_says_so_and_prune_makes_room() {
     let command = |arguments: &str| {
         let mut command = world.program("nsenter");
         command.args([
-            "-Umw",
+            "-U",
+            "-m",
+            "-w",
             "--preserve-credentials",
             "-t",
             &disk.child.id().to_string(),
