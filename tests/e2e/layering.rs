@@ -63,7 +63,11 @@ impl Visit<'_> for Mentions {
 fn read_modules(folder: &Path, module: &[String], found: &mut BTreeMap<Name, Vec<Name>>) {
     for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
         let stem = path.file_stem().unwrap().to_str().unwrap().to_owned();
-        let name = if stem == "mod" { module.to_vec() } else { [module, &[stem.clone()]].concat() };
+        let name = if stem == "mod" {
+            module.to_vec()
+        } else {
+            [module, std::slice::from_ref(&stem)].concat()
+        };
         if ["tests", "conformance", "lib", "main"].contains(&&*stem) {
             continue;
         } else if path.is_dir() {

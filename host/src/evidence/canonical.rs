@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
+
 /// Where canonical text goes.
 pub trait Output {
     fn put(&mut self, bytes: &[u8]);
@@ -29,12 +31,11 @@ pub fn integer(out: &mut impl Output, number: u64) {
 }
 
 pub fn hex(out: &mut impl Output, bytes: &[u8]) {
-    const DIGITS: &[u8; 16] = b"0123456789abcdef";
     for chunk in bytes.chunks(32) {
         let mut digits = [0; 64];
         for (pair, byte) in digits.chunks_exact_mut(2).zip(chunk) {
-            pair[0] = DIGITS[usize::from(byte >> 4)];
-            pair[1] = DIGITS[usize::from(byte & 15)];
+            pair[0] = HEX_DIGITS[usize::from(byte >> 4)];
+            pair[1] = HEX_DIGITS[usize::from(byte & 15)];
         }
         out.put(&digits[..chunk.len() * 2]);
     }
@@ -53,21 +54,57 @@ pub fn escaped(out: &mut impl Output, text: &[u8]) {
     loop {
         let (plain, special) = rest.split_at(plain_prefix(rest));
         out.put(plain);
-        let Some((&byte, after)) = special.split_first() else { return };
-        match byte {
-            b'"' | b'\\' => out.put(&[b'\\', byte]),
-            0x08 => out.put(b"\\b"),
-            b'\t' => out.put(b"\\t"),
-            b'\n' => out.put(b"\\n"),
-            0x0c => out.put(b"\\f"),
-            b'\r' => out.put(b"\\r"),
-            _ => {
-                out.put(b"\\u00");
-                hex(out, &[byte]);
-            }
+        if special.is_empty() {
+            return;
         }
-        rest = after;
+        rest = escape_stretch(out, special);
     }
+}
+
+/// Where one byte needs an escape more tend to follow, as in JSON text, so a stretch from there
+/// is looked up byte by byte, with no branch to mispredict. Returns what is left.
+#[inline(never)]
+fn escape_stretch<'a>(out: &mut impl Output, text: &'a [u8]) -> &'a [u8] {
+    const STRETCH: usize = 64;
+    let (stretch, rest) = text.split_at(text.len().min(STRETCH));
+    let (mut written, mut end) = ([0; STRETCH * size_of::<Spelling>()], 0);
+    for &byte in stretch {
+        let spelling = &SPELLINGS[usize::from(byte)];
+        written[end..end + spelling.len()].copy_from_slice(spelling);
+        end += usize::from(spelling[7]);
+    }
+    out.put(&written[..end]);
+    rest
+}
+
+/// How a byte is written in a string. The last byte is the length.
+type Spelling = [u8; 8];
+
+static SPELLINGS: [Spelling; 256] = {
+    let mut all = [[0; 8]; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        all[byte] = spelling(byte as u8);
+        byte += 1;
+    }
+    all
+};
+
+const fn spelling(byte: u8) -> Spelling {
+    let letter = match byte {
+        b'"' | b'\\' => byte,
+        0x08 => b'b',
+        b'\t' => b't',
+        b'\n' => b'n',
+        0x0c => b'f',
+        b'\r' => b'r',
+        ..0x20 => {
+            let (high, low) = (HEX_DIGITS[byte as usize >> 4], HEX_DIGITS[byte as usize & 15]);
+            return [b'\\', b'u', b'0', b'0', high, low, 0, 6];
+        }
+        _ => return [byte, 0, 0, 0, 0, 0, 0, 1],
+    };
+    [b'\\', letter, 0, 0, 0, 0, 0, 2]
 }
 
 /// How many leading bytes need no escape.
@@ -120,6 +157,17 @@ mod tests {
                     string(&mut out, &text);
                     assert_eq!(out, serde_json::to_vec(&text).unwrap(), "{text:?}");
                 }
+            }
+        }
+    }
+
+    #[test]
+    fn long_text_is_escaped_as_serde_does_however_dense_its_escapes() {
+        for piece in ["\0", "\"", "é\n", "{\"key\": \"a value that is not short\"}"] {
+            for count in [63, 64, 65, 500] {
+                let (text, mut out) = (piece.repeat(count), Vec::new());
+                string(&mut out, &text);
+                assert_eq!(out, serde_json::to_vec(&text).unwrap(), "{piece:?} {count} times");
             }
         }
     }

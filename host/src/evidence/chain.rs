@@ -6,8 +6,10 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::canonical::{self, Output};
 use super::conceal::{parse_sha256, sha256_text};
@@ -16,6 +18,8 @@ use super::sha256::Sha256;
 
 const HASH_FIELD: &[u8] = br#","hash":"sha256:"#;
 const HASH_DIGITS: usize = 64;
+/// Enough for the fields that follow a transaction's tables.
+const END_BYTES: usize = 64;
 
 /// A record's hash. The default is the `prev` of record 1.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
@@ -46,37 +50,56 @@ pub struct Head {
 /// A record that is hashed as far as it can be without a place in the chain.
 pub struct Unsealed {
     hasher: Sha256,
-    rest: Box<[u8]>,
-    /// Where `prev` goes in `rest`. `n` goes at its start.
-    prev_at: usize,
+    /// The text between `n` and `prev`.
+    between: Box<[u8]>,
+    /// The text after `prev` but for its end. A transaction's is its tables, which tend to be
+    /// those of the one before, and can outweigh its changes.
+    shared: Arc<[u8]>,
+    end: SmallVec<[u8; 2 * END_BYTES]>,
 }
 
 impl Unsealed {
-    pub fn new(draft: &[u8], seams: Seams) -> Self {
-        let (start, rest) = draft.split_at(seams.n);
+    /// `neighbour` is a record that may have text in common with this one.
+    pub fn new(draft: &[u8], seams: Seams, neighbour: Option<&Self>) -> Self {
+        let rest = &draft[seams.prev..];
+        let fits = |shared: &&Arc<[u8]>| {
+            rest.strip_prefix(&***shared).is_some_and(|end| end.len() <= 2 * END_BYTES)
+        };
+        let shared = match neighbour.map(|it| &it.shared).filter(fits) {
+            Some(shared) => shared.clone(),
+            None => rest[..rest.len().saturating_sub(END_BYTES)].into(),
+        };
         Self {
-            hasher: Sha256::starting_with(start),
-            rest: rest.into(),
-            prev_at: seams.prev - seams.n,
+            hasher: Sha256::starting_with(&draft[..seams.n]),
+            between: draft[seams.n..seams.prev].into(),
+            end: SmallVec::from_slice(&rest[shared.len()..]),
+            shared,
         }
     }
 
     /// The head of the chain once this record follows `before`.
     pub fn seal(&self, before: Head) -> Head {
         let mut hasher = self.hasher.clone();
-        write_linked(&mut hasher, &self.rest, Seams { n: 0, prev: self.prev_at }, before);
+        write_link(&mut hasher, &self.between, before);
+        hasher.put(&self.shared);
+        hasher.put(&self.end);
         Head { n: before.n + 1, hash: Hash(hasher.finish()) }
     }
 }
 
-fn write_linked(out: &mut impl Output, draft: &[u8], seams: Seams, before: Head) {
-    out.put(&draft[..seams.n]);
+/// From `n` to `prev`.
+fn write_link(out: &mut impl Output, between: &[u8], before: Head) {
     out.put(br#","n":"#);
     canonical::integer(out, before.n + 1);
-    out.put(&draft[seams.n..seams.prev]);
+    out.put(between);
     out.put(br#","prev":"sha256:"#);
     canonical::hex(out, &before.hash.0);
     out.put(b"\"");
+}
+
+fn write_linked(out: &mut impl Output, draft: &[u8], seams: Seams, before: Head) {
+    out.put(&draft[..seams.n]);
+    write_link(out, &draft[seams.n..seams.prev], before);
     out.put(&draft[seams.prev..]);
 }
 

@@ -110,7 +110,7 @@ fn object(out: &mut Vec<u8>, field: &[u8], entries: impl FnOnce(&mut Vec<u8>)) {
 }
 
 /// Writes a comma and one entry of an image, or nothing for an absent column.
-#[inline]
+#[inline(always)]
 fn cell(out: &mut Vec<u8>, table: &Table, position: usize, value: Cell<'_>) {
     match value {
         Cell::Absent => {}

@@ -38,6 +38,7 @@ pub fn append(out: &mut Vec<u8>, op: Op, seq: u64, images: Images<'_>, room: usi
     let start = out.len();
     let width = images.old.or(images.new).map_or(0, <[_]>::len);
     let present = u8::from(images.old.is_some()) | u8::from(images.new.is_some()) << 1;
+    out.reserve(usual_size(images).min(room));
     out.extend_from_slice(&[0; 4]);
     out.extend_from_slice(&(width as u32).to_le_bytes());
     out.extend_from_slice(&seq.to_le_bytes());
@@ -72,6 +73,18 @@ pub fn append(out: &mut Vec<u8>, op: Op, seq: u64, images: Images<'_>, room: usi
     outcome
 }
 
+/// Exact where every value is short text or null.
+fn usual_size(images: Images<'_>) -> usize {
+    let size = |value: &Value<'_>| match value {
+        Value::Text(text) => CELL_BYTES + text.len().min(MAX_VALUE_BYTES),
+        _ => CELL_BYTES,
+    };
+    let image_size = |image: Option<&[Value<'_>]>| image.unwrap_or_default().iter().map(size).sum();
+    let [old, new]: [usize; 2] = [images.old, images.new].map(image_size);
+    HEADER_BYTES + old + new
+}
+
+#[inline]
 fn append_value(out: &mut Vec<u8>, value: &Value<'_>) -> u32 {
     let (kind, bytes) = match value {
         Value::Absent => return ABSENT,
@@ -80,18 +93,20 @@ fn append_value(out: &mut Vec<u8>, value: &Value<'_>) -> u32 {
         Value::Text(text) => (TEXT, text.as_bytes()),
         Value::Sensitive(digest) => (SENSITIVE, digest.as_bytes()),
         Value::Raw(bytes) => (RAW, &bytes[..]),
-        Value::Cut { bytes, sha256 } => {
-            out.extend_from_slice(&bytes.to_le_bytes());
-            out.extend_from_slice(sha256);
-            return CUT;
-        }
+        Value::Cut { bytes, sha256 } => return append_cut(out, *bytes, sha256),
     };
     if bytes.len() > MAX_VALUE_BYTES {
-        let cut = Value::Cut { bytes: bytes.len() as u64, sha256: Sha256::digest(bytes).into() };
-        return append_value(out, &cut);
+        return append_cut(out, bytes.len() as u64, &Sha256::digest(bytes).into());
     }
     out.extend_from_slice(bytes);
     kind
+}
+
+#[cold]
+fn append_cut(out: &mut Vec<u8>, bytes: u64, sha256: &[u8; 32]) -> u32 {
+    out.extend_from_slice(&bytes.to_le_bytes());
+    out.extend_from_slice(sha256);
+    CUT
 }
 
 /// A view of one change that [`append`] wrote.
@@ -186,7 +201,7 @@ impl<'a> PackedImage<'a> {
         self.word(position) & (KIND_MASK | CHANGED_BIT) == old.word(position) & KIND_MASK
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn cell(self, position: usize) -> Cell<'a> {
         let word = self.word(position);
         let bytes = || {

@@ -25,10 +25,11 @@ pub fn gap(id: u64, from: u64, to: Option<u64>) -> Gap {
 
 /// The lines of a store that holds these records.
 pub fn chained(records: &[Record]) -> Vec<String> {
-    let (mut head, mut draft) = (Head::default(), Vec::new());
+    let (mut head, mut draft, mut last) = (Head::default(), Vec::new(), None);
     let line = |record| {
         let (before, seams) = (head, encode::draft(&mut draft, record, Some("main")));
-        head = Unsealed::new(&draft, seams).seal(before);
+        let unsealed = Unsealed::new(&draft, seams, last.as_ref());
+        head = last.insert(unsealed).seal(before);
         String::from_utf8(chain::line(&draft, seams, before, head.hash)).unwrap()
     };
     records.iter().map(line).collect()

@@ -37,7 +37,7 @@ impl Schedule {
         let pool = is_slow.then(|| self.pool.get_or_insert_with(|| pool(plugins.len())).as_ref());
         match pool.flatten() {
             Some(pool) => side_by_side(pool, plugins, records, &mut findings),
-            None => plugins.iter_mut().for_each(|plugin| feed(plugin, records, &mut findings)),
+            None => plugins.iter_mut().for_each(|plugin| plugin.handle(records, &mut findings)),
         }
         self.pace.note(records.len(), began.elapsed());
         findings
@@ -50,12 +50,6 @@ fn pool(plugins: usize) -> Option<ThreadPool> {
     builder.thread_name(|_| "plugin".into()).stack_size(THREAD_STACK_BYTES).build().ok()
 }
 
-fn feed(plugin: &mut Plugin, records: &[Record], findings: &mut [Vec<Record>]) {
-    for (record, found) in records.iter().zip(findings) {
-        plugin.handle(record, found);
-    }
-}
-
 fn side_by_side(
     pool: &ThreadPool,
     plugins: &mut [Plugin],
@@ -64,7 +58,7 @@ fn side_by_side(
 ) {
     let alone = |plugin: &mut Plugin| {
         let mut findings = vec![Vec::new(); records.len()];
-        feed(plugin, records, &mut findings);
+        plugin.handle(records, &mut findings);
         findings
     };
     let by_plugin: Vec<_> = pool.install(|| plugins.par_iter_mut().map(alone).collect());
@@ -79,20 +73,24 @@ fn side_by_side(
 struct Pace {
     slice_len: usize,
     per_record: Duration,
+    /// In the slice before the last.
+    earlier_per_record: Duration,
 }
 
 impl Default for Pace {
     fn default() -> Self {
-        Self { slice_len: 1, per_record: Duration::ZERO }
+        Self { slice_len: 1, per_record: Duration::ZERO, earlier_per_record: Duration::ZERO }
     }
 }
 
 impl Pace {
+    /// One slow slice may only mean that the thread had to wait for a core.
     fn time_for(&self, records: usize) -> Duration {
-        self.per_record * records as u32
+        self.per_record.min(self.earlier_per_record) * records as u32
     }
 
     fn note(&mut self, records: usize, took: Duration) {
+        self.earlier_per_record = self.per_record;
         self.per_record = took / records.max(1) as u32;
         let in_time = SLICE_TIME.as_nanos() / self.per_record.as_nanos().max(1);
         // A few quick records, such as checkpoints, say little of many.

@@ -123,8 +123,16 @@ impl Plugin {
         self.store = self.spec.compiled.new_store(context);
     }
 
-    /// Hands the plugin a record, and adds its findings to `out`.
-    pub fn handle(&mut self, record: &Record, out: &mut Vec<Record>) {
+    /// Hands the plugin the records in turn, and adds its findings to those on each.
+    pub fn handle(&mut self, records: &[Record], findings: &mut [Vec<Record>]) {
+        let started = Instant::now();
+        for (record, found) in records.iter().zip(findings) {
+            self.handle_one(record, found);
+        }
+        self.stats.time += started.elapsed();
+    }
+
+    fn handle_one(&mut self, record: &Record, out: &mut Vec<Record>) {
         let reported = match record {
             Record::Transaction(tx) => self.on_transaction(tx),
             Record::Boundary(boundary) => self.on_boundary(boundary, record),
@@ -216,7 +224,6 @@ impl Plugin {
         changes: usize,
         hook: impl Fn(&v1::Plugin, &mut Store<Context>) -> wasmtime::Result<Result<(), String>>,
     ) -> (Vec<Reported>, bool) {
-        let started = Instant::now();
         let is_fresh = self.instance.is_none();
         let ready = if is_fresh { self.configure() } else { Ok(()) };
         let outcome = ready.and_then(|()| {
@@ -234,7 +241,6 @@ impl Plugin {
         if context.end_call() && !is_fresh {
             context.state.drop_writes();
             self.discard_instance();
-            self.stats.time += started.elapsed();
             return self.call(subject, time, seed, changes, hook);
         }
         self.stats.peak_memory = self.stats.peak_memory.max(context.memory.used);
@@ -255,7 +261,6 @@ impl Plugin {
                 self.fail(cause, &mut reported);
             }
         }
-        self.stats.time += started.elapsed();
         (reported, outcome.is_ok())
     }
 

@@ -8,8 +8,8 @@ use crate::boundary::tracker::Item;
 use crate::config::Config;
 use crate::evidence::boundary::Boundary;
 
-/// Few, since each can hold a transaction's worth of images.
-pub const QUEUE_LENGTH: usize = 2;
+/// No more, since each can hold a transaction's worth of images.
+pub const QUEUE_LENGTH: usize = 1;
 
 /// To be taken in order. A store may always commit at its end.
 pub type Batch = Vec<Step>;

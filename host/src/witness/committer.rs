@@ -16,8 +16,11 @@ use crate::sinks::Sinks;
 use crate::store::{Location, StoreError, Update, Writer, key};
 
 /// A commit takes whatever is waiting, up to this weight or this age.
-const COMMIT_WEIGHT: usize = 4 << 20;
+const COMMIT_WEIGHT: usize = 2 << 20;
 const COMMIT_AGE: Duration = Duration::from_millis(100);
+/// A parcel this heavy is part of a backlog, so the next is worth a short wait to share its sync.
+const BACKLOG_WEIGHT: usize = 256 << 10;
+const BACKLOG_WAIT: Duration = Duration::from_millis(10);
 const IDLE_TICK: Duration = Duration::from_millis(100);
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 
@@ -43,24 +46,27 @@ impl Committer {
                 Err(RecvTimeoutError::Disconnected) => break,
                 first => first.ok(),
             };
-            self.commit(first.into_iter().chain(parcels.try_iter()))?;
+            self.commit(first, &parcels)?;
             self.upkeep.step(&mut self.writer);
         }
-        self.commit(std::iter::empty())?;
+        self.commit(None, &parcels)?;
         self.upkeep.finish(&mut self.writer);
         Ok(self.sinks)
     }
 
-    fn commit(&mut self, parcels: impl Iterator<Item = Parcel>) -> Result<()> {
+    fn commit(&mut self, mut next: Option<Parcel>, parcels: &Receiver<Parcel>) -> Result<()> {
         let (began, mut label, mut has_alerts) = (Instant::now(), Label::default(), false);
-        for parcel in parcels {
+        while let Some(parcel) = next {
             let packed = parcel.packed.blocking_recv().map_err(|_| panicked())?;
+            let is_backlog = parcel.label.weight >= BACKLOG_WEIGHT;
             has_alerts |= packed.has_alerts();
             self.writer.add(packed);
             label.absorb(parcel.label);
             if label.weight >= COMMIT_WEIGHT || began.elapsed() > COMMIT_AGE {
                 break;
             }
+            let can_wait = is_backlog && !has_alerts && label.waiting.is_empty();
+            next = parcels.recv_timeout(if can_wait { BACKLOG_WAIT } else { Duration::ZERO }).ok();
         }
         self.save_health();
         self.write()?;

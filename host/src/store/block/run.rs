@@ -3,6 +3,7 @@
 //!
 //! A run is stored as a [`RunStart`], its [`Item`]s, and then their values.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,7 @@ const MAX_WEIGHT: usize = 1 << 20;
 const OWN_BLOCK_BYTES: usize = 48 << 10;
 /// From this size a boundary is stored as its difference from an earlier one.
 const LARGE_BOUNDARY_BYTES: usize = 32 << 10;
+const MAX_KEPT_BUFFER_BYTES: usize = 4 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub struct RunStart<'a> {
@@ -29,6 +31,7 @@ pub struct RunStart<'a> {
 }
 
 #[derive(Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "one exists at a time, and nearly all are large")]
 pub enum Item<'a> {
     #[serde(borrow)]
     Transaction(Compact<'a>),
@@ -58,30 +61,58 @@ pub(super) fn append(out: &mut Vec<u8>, value: &impl Serialize) {
 
 /// Findings stay with the record that they are about, so that a verdict is read from one block.
 pub fn pack(connector: &str, mut records: &[Record]) -> Vec<Run> {
-    let (mut runs, mut draft) = (Vec::new(), Vec::new());
+    let (mut runs, mut buffers) = (Vec::new(), BUFFERS.take());
     while !records.is_empty() {
-        let mut packer = Packer::default();
-        let taken = records.iter().take_while(|it| packer.add(connector, it, &mut draft)).count();
+        let mut packer = Packer::new(&mut buffers);
+        let taken = records.iter().take_while(|record| packer.add(connector, record)).count();
         let (run, rest) = records.split_at(taken);
         runs.push(packer.finish(connector, run));
         records = rest;
     }
+    if buffers.capacity() <= MAX_KEPT_BUFFER_BYTES {
+        BUFFERS.set(buffers);
+    }
     runs
 }
 
+/// Kept from one run to the next: growing them anew leaves the allocator holding many times
+/// their size.
 #[derive(Default)]
-struct Packer {
-    compactor: Compactor,
+struct Buffers {
+    draft: Vec<u8>,
     items: Vec<u8>,
     values: Vec<u8>,
+    whole: Vec<u8>,
+}
+
+impl Buffers {
+    fn capacity(&self) -> usize {
+        [&self.draft, &self.items, &self.values, &self.whole].map(Vec::capacity).iter().sum()
+    }
+}
+
+thread_local! {
+    static BUFFERS: Cell<Buffers> = Cell::default();
+}
+
+struct Packer<'a> {
+    compactor: Compactor,
+    buffers: &'a mut Buffers,
     unsealed: Vec<Unsealed>,
     weight: usize,
     has_large_boundary: bool,
 }
 
-impl Packer {
+impl<'a> Packer<'a> {
+    fn new(buffers: &'a mut Buffers) -> Self {
+        buffers.items.clear();
+        buffers.values.clear();
+        let (compactor, unsealed) = (Compactor::default(), Vec::new());
+        Self { compactor, buffers, unsealed, weight: 0, has_large_boundary: false }
+    }
+
     /// Returns false if the record belongs in the next run.
-    fn add(&mut self, connector: &str, record: &Record, draft: &mut Vec<u8>) -> bool {
+    fn add(&mut self, connector: &str, record: &Record) -> bool {
         let fits = match record {
             Record::Finding(_) => true,
             Record::Boundary(_) => self.unsealed.is_empty(),
@@ -90,15 +121,14 @@ impl Packer {
         if !fits {
             return false;
         }
+        let Buffers { draft, items, values, .. } = self.buffers;
         let seams = encode::draft(draft, record, Some(connector));
-        self.unsealed.push(Unsealed::new(draft, seams));
+        self.unsealed.push(Unsealed::new(draft, seams, self.unsealed.last()));
         let item = match record {
-            Record::Transaction(tx) => {
-                Item::Transaction(self.compactor.compact(tx, &mut self.values))
-            }
+            Record::Transaction(tx) => Item::Transaction(self.compactor.compact(tx, values)),
             _ => Item::Draft(str::from_utf8(draft).expect("canonical JSON is UTF-8"), seams),
         };
-        append(&mut self.items, &item);
+        append(items, &item);
         self.weight += record.weight();
         self.has_large_boundary |=
             matches!(record, Record::Boundary(_)) && draft.len() >= LARGE_BOUNDARY_BYTES;
@@ -106,17 +136,18 @@ impl Packer {
     }
 
     fn finish(self, connector: &str, records: &[Record]) -> Run {
-        let (item_bytes, value_bytes) = (self.items.len(), self.values.len());
-        let mut bytes = Vec::with_capacity(connector.len() + 32 + item_bytes + value_bytes);
-        append(&mut bytes, &RunStart { connector, item_bytes, value_bytes });
-        bytes.extend(self.items);
-        bytes.extend(self.values);
+        let Buffers { items, values, whole, .. } = self.buffers;
+        whole.clear();
+        append(whole, &RunStart { connector, item_bytes: items.len(), value_bytes: values.len() });
+        whole.reserve(items.len() + values.len());
+        whole.extend_from_slice(items);
+        whole.extend_from_slice(values);
         let content = if self.has_large_boundary {
-            Content::LargeBoundary(bytes.into())
-        } else if bytes.len() >= OWN_BLOCK_BYTES {
-            Content::Compressed(compress(&bytes))
+            Content::LargeBoundary(whole[..].into())
+        } else if whole.len() >= OWN_BLOCK_BYTES {
+            Content::Compressed(compress(whole))
         } else {
-            Content::Small(bytes.into())
+            Content::Small(whole[..].into())
         };
         let history = match records.first() {
             Some(Record::Boundary(boundary)) => Some(boundary.history),
