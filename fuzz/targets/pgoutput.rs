@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use pgwitness_fuzz::evidence::assemble::{Assembler, Inconsistent, Options, Relation, TablePolicy};
 use pgwitness_fuzz::evidence::builder::Standing;
-use pgwitness_fuzz::evidence::chain::Head;
+use pgwitness_fuzz::evidence::chain::{self, Head, Unsealed};
 use pgwitness_fuzz::evidence::charset::Charset;
 use pgwitness_fuzz::evidence::conceal::Concealer;
 use pgwitness_fuzz::evidence::record::Record;
@@ -114,9 +114,11 @@ fn check(tx: Transaction, max_images: usize) {
     let value: serde_json::Value = serde_json::from_str(&line).unwrap();
     assert_eq!(line, serde_json_canonicalizer::to_string(&value).unwrap());
 
-    let (mut head, mut stored, mut verifier) = (Head::default(), Vec::new(), Verifier::default());
-    head.append(&mut stored, "main", &record);
-    verifier.add(str::from_utf8(&stored).unwrap().trim_end());
+    let (mut draft, mut verifier) = (Vec::new(), Verifier::default());
+    let seams = encode::draft(&mut draft, &record, Some("main"));
+    let head = Unsealed::new(&draft, seams, None).seal(Head::default());
+    let stored = chain::line(&draft, seams, Head::default(), head.hash);
+    verifier.add_line(str::from_utf8(&stored).unwrap());
     let verified = verifier.finish();
     assert!(verified.fault.is_none() && verified.head == head, "{verified:?}");
 }

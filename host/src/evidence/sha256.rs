@@ -1,6 +1,6 @@
-//! SHA-256 for bulk data. On a processor without SHA instructions, ring's is twice as fast as sha2's.
+//! SHA-256 for bulk data. On a processor without SHA instructions, AWS-LC's is twice as fast as sha2's.
 
-use ring::digest::{Context, SHA256};
+use aws_lc_rs::digest::{Context, SHA256};
 
 use super::canonical::Output;
 

@@ -21,8 +21,7 @@ use super::{Dsn, Error};
 
 /// The one that is linked, for every use of TLS.
 pub fn crypto_provider() -> Arc<crypto::CryptoProvider> {
-    #[expect(deprecated, reason = "the other provider needs a larger C toolchain to build")]
-    Arc::new(crypto::ring::default_provider())
+    Arc::new(crypto::aws_lc_rs::default_provider())
 }
 
 pub fn client_config(dsn: &Dsn) -> Result<Arc<ClientConfig>, Error> {
