@@ -231,6 +231,8 @@ impl<'a> Text<'a> {
             self.take("}").map(|()| Value::Text(text))
         } else if self.take(r#"{"n":true}"#).is_some() {
             Some(Value::Null)
+        } else if self.take(r#"{"u":true}"#).is_some() {
+            Some(Value::NotSent)
         } else {
             line::value(self.json()?).ok()
         }
