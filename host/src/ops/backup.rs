@@ -6,7 +6,10 @@ use anyhow::{Context, Result, bail};
 use serde::Serialize;
 
 use crate::evidence::chain::Hash;
-use crate::store::Location;
+use crate::evidence::verify::{Fault, Verified};
+use crate::store::{Location, Store};
+use crate::witness::block_on;
+use crate::witness::signals::{Repeat, stop_on_signal};
 
 #[derive(Serialize)]
 pub struct Backup {
@@ -15,7 +18,7 @@ pub struct Backup {
     pub bytes: u64,
 }
 
-/// The file appears only once it is whole, and only its owner can read it.
+/// The file appears only once it is whole and verified, and only its owner can read it.
 pub fn back_up(location: &Location, to: &Path, may_replace: bool) -> Result<Backup> {
     let store = location.open()?;
     let name = to.display();
@@ -31,17 +34,30 @@ pub fn back_up(location: &Location, to: &Path, may_replace: bool) -> Result<Back
     let write = || {
         let to = std::path::absolute(to)?;
         let folder = to.parent().unwrap_or(&to);
-        let file = tempfile::Builder::new().prefix(".backup-").tempfile_in(folder)?;
-        store.back_up(file.path())?;
-        file.as_file().sync_all()?;
-        let copy = Location::of_file(file.path()).context("the store holds nothing yet")?.open()?;
-        let view = copy.view()?;
-        view.check_end()?;
-        let head = view.head()?;
-        let backup = Backup { head: head.hash, head_n: head.n, bytes: copy.bytes() };
-        file.persist(&to)?;
+        // A folder, since SQLite keeps a journal beside the copy.
+        let scratch = tempfile::Builder::new().prefix(".backup-").tempdir_in(folder)?;
+        let draft = scratch.path().join("copy");
+        let backup = block_on(async {
+            let (stop, draft) = (stop_on_signal(Repeat::Exits)?, draft.clone());
+            let copying = tokio::task::spawn_blocking(move || copy(&store, &draft));
+            stop.run_until_cancelled(copying).await.context("it was interrupted")??
+        })?;
+        std::fs::rename(draft, &to)?;
         std::fs::File::open(folder)?.sync_all()?;
         anyhow::Ok(backup)
     };
     write().with_context(|| format!("cannot back the store {location} up to {name}"))
+}
+
+/// Verified, so that a damaged store never replaces a good backup.
+fn copy(store: &Store, to: &Path) -> Result<Backup> {
+    let file = crate::files::append_private(to)?;
+    store.back_up(to)?;
+    file.sync_all()?;
+    let copy = Location::of_file(to).context("the store holds nothing yet")?.open()?;
+    let Verified { head, fault, .. } = crate::store::verify(&copy, None)?;
+    if let Some(Fault { n, problem }) = fault {
+        bail!("it is damaged: record {n} {problem}; keep your earlier backups");
+    }
+    Ok(Backup { head: head.hash, head_n: head.n, bytes: copy.bytes() })
 }

@@ -21,7 +21,10 @@ pub struct Pruned {
 }
 
 pub fn before(location: &Location, before: Time) -> Result<Pruned> {
-    prune(location, Cutoff { before, now: Time::now() })
+    prune(location, |last_seen| Cutoff {
+        before,
+        now: Time::now().max(last_seen.unwrap_or_default()),
+    })
 }
 
 /// By `store.retention`.
@@ -29,17 +32,23 @@ pub fn by_config(location: &Location, config: &Config) -> Result<Pruned> {
     let retention = config.retention.context(
         "say what to remove: pass --before, or set `retention` under [store] in the config",
     )?;
-    let host = Time::now();
     let server = block_on(ask_server(config, async |database| database.now().await));
-    let server = server.unwrap_or_else(|error| {
-        tracing::warn!("going by this machine's clock alone, without the server's: {error:#}");
-        host
+    let server = server.inspect_err(|error| {
+        tracing::warn!("going by the server's clock as the host last saw it: {error:#}");
     });
-    prune(location, Cutoff::of_retention(retention, host, server))
+    prune(location, |last_seen| {
+        Cutoff::of_retention(
+            retention,
+            Time::now(),
+            server.ok().or(last_seen).unwrap_or_else(Time::now),
+        )
+    })
 }
 
-fn prune(location: &Location, cutoff: Cutoff) -> Result<Pruned> {
+/// `cutoff` is given the last time on the server's clock that the store holds.
+fn prune(location: &Location, cutoff: impl FnOnce(Option<Time>) -> Cutoff) -> Result<Pruned> {
     let store = location.open_to_prune()?;
+    let cutoff = cutoff(store.view()?.cursor()?.server_time());
     let size = store.bytes();
     let (removed, left) = get_done(store, cutoff).with_context(|| location.cannot("prune"))?;
     Ok(Pruned { removed, before: cutoff.before, freed_bytes: size.saturating_sub(left) })

@@ -7,11 +7,18 @@ use anyhow::{Result, bail};
 use crate::evidence::chain::Hash;
 use crate::evidence::verify::{Verified, Verifier};
 use crate::pipeline::recording::Lines;
-use crate::store::{self, Location};
+use crate::store::{self, Location, StoreError};
 
 /// `wanted_head` is a hash noted earlier, which the chain must hold.
 pub fn store(location: &Location, wanted_head: Option<Hash>) -> Result<Verified> {
-    require_records(store::verify(&location.open()?, wanted_head)?)
+    let error = match location.open() {
+        Ok(store) => return require_records(store::verify(&store, wanted_head)?),
+        Err(error) => error,
+    };
+    let Some(StoreError::Damaged(damage)) = error.downcast_ref() else { return Err(error) };
+    let mut verifier = Verifier::default();
+    verifier.fail_next(format!("cannot be read: {damage}"));
+    Ok(verifier.finish())
 }
 
 pub fn file(path: &Path, wanted_head: Option<Hash>) -> Result<Verified> {

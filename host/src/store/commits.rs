@@ -60,10 +60,11 @@ impl View<'_> {
     /// cursor past its records would leave a hole with no gap over it.
     pub fn check_end(&self) -> Result<()> {
         let head = self.head()?;
-        let mut last = None;
-        self.blocks_newest_first(|heading, _| {
+        let (mut last, mut is_released) = (None, true);
+        self.blocks_newest_first(|heading, index| {
             self.entries(heading, &mut BlockReader::default())?;
             last = Some(heading.last);
+            is_released = index.is_released;
             Ok(Break(()))
         })?;
         let last = last.unwrap_or_default();
@@ -72,6 +73,10 @@ impl View<'_> {
                 "its records end at number {}, which is not its head, number {}",
                 last.n, head.n
             )));
+        }
+        if !self.extent()?.map_or(is_released, |extent| extent.head == head) {
+            let damage = format!("its head, number {}, is not the last that was stored", head.n);
+            return Err(StoreError::Damaged(damage));
         }
         self.known_catalog()?;
         self.all_gaps()?;

@@ -12,7 +12,7 @@ use super::block::run::{Content, Run};
 use super::block::{compress, compress_against};
 use super::outbox::batch::AlertBatch;
 use super::update::Packed;
-use super::values::{self, StoredGap};
+use super::values::{self, Extent, StoredGap, key};
 use crate::evidence::chain::{Hash, Head};
 
 /// Large enough to compress well, small enough that merging does not show in commit latency.
@@ -24,6 +24,7 @@ const REBASE_DIVISOR: usize = 4;
 #[derive(Clone)]
 pub struct Sealer {
     head: Head,
+    released_through: u64,
     history: u32,
     /// The small runs since the last full block.
     tail: Vec<Arc<SealedRun>>,
@@ -50,8 +51,13 @@ struct SealedRun {
 }
 
 impl Sealer {
-    pub fn new(head: Head, history: u32, base: Option<Base>) -> Self {
-        Self { head, history, tail: Vec::new(), written_runs: 0, written_blocks: 0, base }
+    pub fn new(
+        Extent { head, released_through }: Extent,
+        history: u32,
+        base: Option<Base>,
+    ) -> Self {
+        let tail = Vec::new();
+        Self { head, released_through, history, tail, written_runs: 0, written_blocks: 0, base }
     }
 
     pub fn head(&self) -> Head {
@@ -85,6 +91,10 @@ impl Sealer {
             self.written_blocks += 1;
         }
         commit.head = self.head;
+        if commit.head != commit.expected {
+            let extent = Extent { head: self.head, released_through: self.released_through };
+            commit.changes.push(values::put_json(Space::State, key::EXTENT.into(), &extent));
+        }
     }
 
     fn seal_run(&mut self, run: &Run, commit: &mut Commit) {

@@ -5,6 +5,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::backend::{Change, Keys, Space};
 use super::error::{Result, StoreError};
+use crate::evidence::chain::Head;
 use crate::evidence::record::Gap;
 
 /// The keys of [`Space::State`], whose values are JSON.
@@ -14,6 +15,15 @@ pub mod key {
     pub const PLUGINS: &str = "plugins";
     pub const CONDITION: &str = "condition";
     pub const PRUNED_THROUGH: &str = "pruned_through";
+    pub const EXTENT: &str = "extent";
+}
+
+/// How far the chain goes, under a checksum. Formats 1 and 2 have none until they gain a record.
+#[derive(Serialize, Deserialize)]
+pub struct Extent {
+    pub head: Head,
+    /// Only blocks up to this record can be of those formats, whose indexes have no checksum.
+    pub released_through: u64,
 }
 
 /// A value of [`Space::Gaps`]: a gap in its latest form, under its id.

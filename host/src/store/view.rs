@@ -8,7 +8,7 @@ use super::backend::{Flow, Heading, Keys, Snapshot, Space};
 use super::block::index::Index;
 use super::block::{self, BlockReader, Entry};
 use super::error::{Result, StoreError};
-use super::values::{self, StoredGap, key};
+use super::values::{self, Extent, StoredGap, key};
 use crate::boundary::tracker::{Cursor, KnownCatalog};
 use crate::evidence::chain::Head;
 use crate::evidence::record::{Kind, Record};
@@ -31,6 +31,10 @@ impl View<'_> {
 
     pub fn known_catalog(&self) -> Result<KnownCatalog> {
         self.state_of_records(key::CATALOG)
+    }
+
+    pub(super) fn extent(&self) -> Result<Option<Extent>> {
+        self.state(key::EXTENT)
     }
 
     /// State that is saved with the first record.
@@ -107,8 +111,12 @@ impl View<'_> {
         mut visit: impl FnMut(&Heading, Index<'_>) -> Flow,
     ) -> Result<()> {
         let (mut pruned_through, mut flow) = (0, Continue(()));
+        let released_through = self.extent()?.map_or(u64::MAX, |extent| extent.released_through);
         self.0.blocks_after(after, &mut |heading, index| {
             let index = Index::read(heading, index)?;
+            if index.is_released && heading.last.n > released_through {
+                return Err(block::damaged(heading, "have an index without its checksum"));
+            }
             let before = heading.first_n - 1;
             if before > after.max(pruned_through) {
                 pruned_through = self.pruned_through()?;

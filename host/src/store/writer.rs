@@ -9,7 +9,7 @@ use super::error::{Result, StoreError};
 use super::handle::Store;
 use super::seal::{Base, Sealer};
 use super::update::Packed;
-use super::values;
+use super::values::{self, Extent};
 use super::view::View;
 
 /// `status` takes the lease for an instant, to see whether it is held.
@@ -74,7 +74,9 @@ impl Writer {
             history = heading.history;
             Ok(std::ops::ControlFlow::Break(()))
         })?;
-        let sealer = Sealer::new(view.head()?, history, last_base(&view)?);
+        let head = view.head()?;
+        let extent = view.extent()?.unwrap_or(Extent { head, released_through: head.n });
+        let sealer = Sealer::new(extent, history, last_base(&view)?);
         drop(view);
         Ok(Self { store, holder, sealer, waiting: Vec::new(), in_doubt: None })
     }

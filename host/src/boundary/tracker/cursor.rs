@@ -56,6 +56,11 @@ impl Cursor {
         self.origin.is_some()
     }
 
+    /// A time that the server's clock has reached.
+    pub fn server_time(&self) -> Option<Time> {
+        self.ledger_mark.as_ref().map(|mark| mark.at)
+    }
+
     pub fn checkpointed(&self) -> Lsn {
         self.checkpointed
     }

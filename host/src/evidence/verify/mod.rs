@@ -80,6 +80,9 @@ impl Verifier {
         let changed = |cause| format!("was changed: {cause}");
         let hash = hash.parse().map_err(changed)?;
         let tx = record.transaction();
+        if tx.is_none() && verdict.is_some() {
+            return Err("was changed: only a transaction has a verdict".into());
+        }
         self.add(Read {
             record: &record,
             n,

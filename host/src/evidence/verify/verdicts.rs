@@ -38,6 +38,8 @@ pub struct Verdicts {
     coverage: Coverage,
     stated: Vec<Stated>,
     outcome: Outcome,
+    has_stated_any: bool,
+    first_unstated: Option<u64>,
 }
 
 impl Verdicts {
@@ -56,7 +58,9 @@ impl Verdicts {
                 let stated =
                     Stated { n, commit_lsn, verdict, worst: None, was_pending, is_last: true };
                 self.stated.push(stated);
+                self.has_stated_any = true;
             }
+            (Record::Transaction(_), None) => self.first_unstated = self.first_unstated.or(Some(n)),
             (Record::Gap(gap), _) => self.coverage.note_gap((**gap).clone()),
             (Record::Checkpoint(checkpoint), _) => {
                 let through = &mut self.coverage.complete_through;
@@ -108,6 +112,10 @@ impl Verdicts {
 
     pub fn finish(mut self) -> Outcome {
         self.end_history();
+        // An export with none at all states nothing, and so nothing false.
+        if let Some(n) = self.first_unstated.filter(|_| self.has_stated_any) {
+            self.outcome.first_wrong.get_or_insert(Fault::new(n, "has lost its verdict"));
+        }
         self.outcome
     }
 }

@@ -17,14 +17,14 @@ const CLOCK_TOLERANCE: Duration = Duration::from_secs(3600);
 pub struct Cutoff {
     /// Records from before this are old.
     pub before: Time,
+    /// By the clock that is furthest ahead.
     pub now: Time,
 }
 
 impl Cutoff {
     /// What is older than `retention` by both clocks, so that one wrong clock removes nothing.
     pub fn of_retention(retention: Duration, host: Time, server: Time) -> Self {
-        let now = host.min(server);
-        Self { before: now.minus(retention), now }
+        Self { before: host.min(server).minus(retention), now: host.max(server) }
     }
 
     fn is_old(&self, micros: i64) -> bool {
@@ -54,11 +54,15 @@ pub fn find(
 ) -> Result<Cut> {
     let mut cut = Cut { through: pruned_through, is_early: false };
     let (mut blocks, mut reader) = (0, BlockReader::default());
-    view.blocks_after(pruned_through, |heading, _| {
+    view.blocks_after(pruned_through, |heading, index| {
         let start = cut.through;
-        if cutoff.is_old(heading.latest) && heading.last.n <= last_n {
+        // Without a checksum, the heading is not enough to delete by.
+        if cutoff.is_old(heading.latest) && heading.last.n <= last_n && !index.is_released {
             cut.through = heading.last.n;
-        } else if cutoff.is_old(heading.earliest) || !cutoff.is_misdated(heading.earliest) {
+        } else if index.is_released
+            || !cutoff.is_misdated(heading.earliest)
+            || cutoff.is_old(heading.earliest)
+        {
             // A finding has its record's time, so the two go together.
             for entry in view.entries(heading, &mut reader)? {
                 let time = entry.record.time().unix_micros();
@@ -74,4 +78,19 @@ pub fn find(
         Ok(if cut.is_early { Break(()) } else { Continue(()) })
     })?;
     Ok(cut)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_clock_that_is_behind_makes_a_fresh_record_neither_old_nor_misdated() {
+        let (year, now) = (Duration::from_secs(365 * 86_400), Time::now());
+        for (host, server) in [(now.minus(year), now), (now, now.minus(year))] {
+            let cutoff = Cutoff::of_retention(year / 12, host, server);
+            assert!(!cutoff.is_old(now.unix_micros()) && !cutoff.is_misdated(now.unix_micros()));
+            assert!(cutoff.is_misdated(now.plus(year).unix_micros()));
+        }
+    }
 }

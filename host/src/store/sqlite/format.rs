@@ -19,10 +19,13 @@ pub fn version(db: &Connection) -> Result<u32> {
     let number = |pragma| db.prepare_cached(pragma)?.query_row([], |row| row.get::<_, i32>(0));
     let found = number("PRAGMA user_version")?.cast_unsigned();
     let is_ours = number("PRAGMA application_id")? == APPLICATION_ID;
-    if !is_ours && db.prepare("SELECT 1 FROM sqlite_schema")?.exists([])? {
-        return Err(StoreError::unavailable(
-            "it is another program's database; pass another --data-dir",
-        ));
+    if (!is_ours || found == 0) && db.prepare("SELECT 1 FROM sqlite_schema")?.exists([])? {
+        return Err(match db.prepare("SELECT last_hash, terms FROM blocks") {
+            Ok(_) => StoreError::Damaged("its header does not say what it is".into()),
+            Err(_) => {
+                StoreError::unavailable("it is another program's database; pass another --data-dir")
+            }
+        });
     }
     if found > CURRENT {
         return Err(StoreError::TooNew { found, supported: CURRENT });

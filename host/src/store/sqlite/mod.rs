@@ -1,5 +1,6 @@
 //! The backend that keeps a store in one SQLite file. Only this module knows SQLite.
 
+mod disturbance;
 mod error;
 mod format;
 mod lease;
@@ -13,6 +14,7 @@ use std::time::Duration;
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior, params};
 
+use self::disturbance::Sizes;
 use self::lease::Lease;
 use self::snapshot::FileSnapshot;
 use super::backend::{Backend, Block, Change, Commit, Holder, Snapshot};
@@ -33,7 +35,10 @@ pub struct Sqlite {
     /// Before the lease, so that it is closed first.
     db: Connection,
     path: PathBuf,
+    log: PathBuf,
     lease: Option<Lease>,
+    /// After its last write, with the head then.
+    left: (Sizes, Head),
 }
 
 impl Sqlite {
@@ -47,7 +52,7 @@ impl Sqlite {
         db.set_prepared_statement_cache_capacity(64);
         // A store that is refused must not even have its log folded in.
         db.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        Ok(Self { db, path, lease: None })
+        Ok(Self { db, log: log_of(&path), path, lease: None, left: Default::default() })
     }
 
     fn version(&self) -> Result<u32> {
@@ -56,6 +61,36 @@ impl Sqlite {
             self.db.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
         }
         Ok(version)
+    }
+
+    /// Runs a write of the lease's holder, unless the files are no longer as it left them.
+    fn undisturbed<T>(&mut self, write: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.lease.as_ref().ok_or(StoreError::Fenced)?.check()?;
+        let (sizes, last_head) = self.left;
+        if !Sizes::of(&self.path, &self.log).could_follow(sizes) {
+            disturbance::check_afresh(&self.path, last_head).inspect_err(|_| {
+                // The log must not be folded into whatever is there now.
+                let _ = self.db.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
+            })?;
+        }
+        let written = write(self);
+        self.left = (Sizes::of(&self.path, &self.log), head(&self.db).unwrap_or(last_head));
+        written
+    }
+
+    fn compare_and_swap(&self, commit: &Commit) -> Result<()> {
+        let tx = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
+        match head(&tx)? {
+            stored if stored == commit.expected => write(&tx, commit)?,
+            stored if stored == commit.head => {}
+            stored => {
+                return Err(StoreError::Damaged(format!(
+                    "its last record, number {}, is not the one that this writer left there",
+                    stored.n
+                )));
+            }
+        }
+        tx.commit().map_err(error::in_commit)
     }
 }
 
@@ -90,11 +125,12 @@ impl Backend for Sqlite {
         }
         self.db.execute_batch(WRITER_SETTINGS)?;
         format::migrate(&self.db)?;
-        lease.guard(&log_of(&self.path));
+        lease.guard(&self.log);
         if !holder.is_brief {
             space::set_reserve_aside(&self.path);
         }
         self.lease = Some(lease);
+        self.left = (Sizes::of(&self.path, &self.log), head(&self.db)?);
         Ok(true)
     }
 
@@ -109,27 +145,15 @@ impl Backend for Sqlite {
     }
 
     fn commit(&mut self, commit: &Commit) -> Result<()> {
-        let lease = self.lease.as_ref().ok_or(StoreError::Fenced)?;
-        let tx = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
-        lease.check()?;
-        match head(&tx)? {
-            stored if stored == commit.expected => write(&tx, commit)?,
-            stored if stored == commit.head => {}
-            stored => {
-                return Err(StoreError::Damaged(format!(
-                    "its last record, number {}, is not the one that this writer left there",
-                    stored.n
-                )));
-            }
-        }
-        tx.commit().map_err(error::in_commit)?;
+        self.undisturbed(|store| store.compare_and_swap(commit))?;
         // Again, because only now is it known that the commit went to files that can be found.
-        lease.check()
+        self.lease.as_ref().ok_or(StoreError::Fenced)?.check()
     }
 
     fn post(&self, changes: &[Change]) -> Result<()> {
         if self.lease.is_none() {
-            self.db.execute_batch("PRAGMA synchronous = NORMAL")?;
+            // Only the writer folds the log in, and so knows when the main file should change.
+            self.db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0")?;
         }
         let tx = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
         if self.version()? < format::CURRENT {
@@ -142,7 +166,7 @@ impl Backend for Sqlite {
     }
 
     fn tidy(&mut self) -> Result<bool> {
-        let has_more = space::shrink(&mut self.db)?;
+        let has_more = self.undisturbed(|store| space::shrink(&mut store.db))?;
         if !has_more {
             space::set_reserve_aside(&self.path);
         }
@@ -154,7 +178,7 @@ impl Backend for Sqlite {
     }
 
     fn bytes(&self) -> u64 {
-        let files = [self.path.clone(), log_of(&self.path)];
+        let files = [&self.path, &self.log];
         files.iter().filter_map(|file| file.metadata().ok()).map(|metadata| metadata.len()).sum()
     }
 
