@@ -23,12 +23,10 @@ use crate::evidence::chain::Head;
 
 pub const FILE_MAGIC: &[u8] = b"SQLite format 3\0";
 
-/// The log is folded in early, so that the reserve is room enough to do it on a full disk.
 const WRITER_SETTINGS: &str = "
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
-    PRAGMA wal_autocheckpoint = 256;
     PRAGMA journal_size_limit = 8388608";
 
 pub struct Sqlite {
@@ -39,6 +37,7 @@ pub struct Sqlite {
     lease: Option<Lease>,
     /// After its last write, with the head then.
     left: (Sizes, Head),
+    unfolded: space::Unfolded,
 }
 
 impl Sqlite {
@@ -52,7 +51,14 @@ impl Sqlite {
         db.set_prepared_statement_cache_capacity(64);
         // A store that is refused must not even have its log folded in.
         db.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        Ok(Self { db, log: log_of(&path), path, lease: None, left: Default::default() })
+        Ok(Self {
+            db,
+            log: log_of(&path),
+            path,
+            lease: None,
+            left: Default::default(),
+            unfolded: Default::default(),
+        })
     }
 
     fn version(&self) -> Result<u32> {
@@ -145,7 +151,11 @@ impl Backend for Sqlite {
     }
 
     fn commit(&mut self, commit: &Commit) -> Result<()> {
-        self.undisturbed(|store| store.compare_and_swap(commit))?;
+        self.undisturbed(|store| {
+            store.compare_and_swap(commit)?;
+            store.unfolded.add(&store.db, commit);
+            Ok(())
+        })?;
         // Again, because only now is it known that the commit went to files that can be found.
         self.lease.as_ref().ok_or(StoreError::Fenced)?.check()
     }

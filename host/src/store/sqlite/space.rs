@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
 
+use crate::store::backend::{Change, Commit};
 use crate::store::error::Result;
 
 /// Enough to fold the log in, and then for a round of pruning.
@@ -14,6 +15,27 @@ const RESERVE_BYTES: usize = 2 << 20;
 const PAGES_PER_STEP: [u32; 2] = [256, 16];
 /// A long reader keeps the log from being folded in, and moving more pages would only grow it.
 const MAX_PINNED_PAGES: i64 = 4096;
+
+/// What the log holds that is new to the main file. Small commits mostly rewrite the same few
+/// pages, so counting the log's pages would fold it in, and sync, far more often than needed.
+#[derive(Default)]
+pub struct Unfolded(usize);
+
+impl Unfolded {
+    /// Folds the log in while the reserve is still room enough to do that on a full disk.
+    pub fn add(&mut self, db: &Connection, commit: &Commit) {
+        let of_change = |change: &Change| match change {
+            Change::Put { key, value, .. } => key.len() + value.len(),
+            Change::Remove { .. } => 0,
+        };
+        self.0 += commit.blocks.iter().map(|it| it.index.len() + it.body.len()).sum::<usize>();
+        self.0 += commit.changes.iter().map(of_change).sum::<usize>();
+        // The commit stands whether or not this works.
+        if self.0 >= RESERVE_BYTES / 2 && checkpoint(db, "PASSIVE").is_ok() {
+            self.0 = 0;
+        }
+    }
+}
 
 pub fn reserve_of(store: &Path) -> PathBuf {
     store.with_extension("reserve")
