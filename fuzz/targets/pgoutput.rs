@@ -16,7 +16,6 @@ use pgwitness_fuzz::evidence::{Lsn, Time, Value, encode};
 use pgwitness_fuzz::pgoutput::{Message, ParseError};
 use pgwitness_fuzz::round_trip;
 
-const ENCODINGS: [&str; 5] = ["UTF8", "LATIN1", "WIN1252", "EUC_JP", "EUC_TW"];
 /// Columns whose names start so are sensitive.
 const SENSITIVE: &str = "secret";
 
@@ -24,7 +23,7 @@ const SENSITIVE: &str = "secret";
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((&[encoding, max_images], mut rest)) = input.split_first_chunk() else { return };
     let mut assembler = Assembler::new(
-        Charset::named(ENCODINGS[usize::from(encoding) % ENCODINGS.len()]),
+        if encoding % 2 == 0 { Charset::Utf8 } else { other_charset() },
         Options {
             max_images: max_images.into(),
             message_prefixes: vec!["app".into()],
@@ -43,6 +42,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         check(tx, max_images.into());
     }
 });
+
+fn other_charset() -> Charset {
+    Charset::of_characters([(vec![0xe9], "é".into()), (vec![0xc6, 0xfc], "日".into())])
+}
 
 /// Takes a message, checking that no part of it would have passed for one.
 fn next_message<'a>(rest: &mut &'a [u8]) -> Option<Message<'a>> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::attribution::{Action, Attribution, Claims, FOOTPRINT_PREFIX, MARKER_PREFIX};
-use super::builder::{Builder, Standing};
+use super::builder::{Builder, MAX_MESSAGE_BYTES, Standing};
 use super::charset::Charset;
 use super::conceal::Concealer;
 use super::name::{LEDGER, TableName};
@@ -226,7 +226,8 @@ impl Assembler {
     }
 
     pub fn origin(&mut self, name: &[u8]) -> Result<(), Inconsistent> {
-        self.flag_about(flag::ORIGIN, &self.charset.decode_lossy(name))
+        let name = self.charset.decode_lossy(name);
+        self.flag_about(flag::ORIGIN, &name)
     }
 
     pub fn change(&mut self, change: &Change<'_>) -> Result<(), Inconsistent> {
@@ -237,7 +238,7 @@ impl Assembler {
             Change::Delete { relation, old } => (relation, Op::Delete, Some(old), None),
         };
         let prepared = self.relations.get(&relation).ok_or(UNDESCRIBED)?;
-        let (charset, concealer) = (self.charset, &self.options.concealer);
+        let (charset, concealer) = (&self.charset, &self.options.concealer);
         let (mut old_row, mut new_row) = (Row::new(), Row::new());
         if let Some(tuple) = new {
             prepared.read(tuple, charset, concealer, &mut new_row)?;
@@ -283,11 +284,17 @@ impl Assembler {
         if !kept {
             return Ok(());
         }
-        if prefix == MARKER_PREFIX {
-            let is_text = self.charset.decode(content).is_some();
+        if content.len() > MAX_MESSAGE_BYTES {
+            // Only its start may have been read.
+            self.builder.flag(flag::MESSAGES_TRUNCATED);
+            if prefix == MARKER_PREFIX {
+                open(&mut self.open)?.claims.marker(None);
+            }
+        } else if prefix == MARKER_PREFIX {
             let kept = self.marker_content(content);
-            let fits = is_text && kept.len() <= MAX_ACTION_FIELD_BYTES;
-            open(&mut self.open)?.claims.marker(str::from_utf8(&kept).ok().filter(|_| fits));
+            // Bytes that are not text are spelt as the ledger's `action_id` is.
+            let id = (kept.len() <= MAX_ACTION_FIELD_BYTES).then(|| Charset::Utf8.decode_lossy(&kept));
+            open(&mut self.open)?.claims.marker(id.as_deref());
             self.builder.add_message(&prefix, &kept);
         } else {
             let text = self.charset.decode(content);
@@ -316,7 +323,7 @@ impl Prepared {
     fn read<'a>(
         &self,
         tuple: Tuple<'a>,
-        charset: Charset,
+        charset: &Charset,
         concealer: &Concealer,
         row: &mut Row<'a>,
     ) -> Result<(), Inconsistent> {

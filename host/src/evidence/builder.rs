@@ -16,7 +16,7 @@ pub const DEFAULT_MAX_IMAGES: usize = 1000;
 pub const MAX_IMAGE_BYTES: usize = 16 << 20;
 const MAX_MESSAGES: usize = 1000;
 /// The kept messages of one transaction.
-const MAX_MESSAGE_BYTES: usize = 1 << 20;
+pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
 /// A transaction can alter tables any number of times.
 const MAX_REMEMBERED_LAYOUTS: usize = 1024;
 

@@ -47,6 +47,7 @@ impl Encryption {
 }
 
 impl Channel {
+    /// `server` is one of [`Server::at_each_address`].
     pub async fn open(dsn: &Dsn, server: &Server, encryption: Encryption) -> Result<Self, Error> {
         let plain = |stream, transport| Ok(Self { stream, transport, end_point_hash: None });
         if let Some(path) = server.socket() {
@@ -99,24 +100,14 @@ impl Channel {
 }
 
 async fn dial(server: &Server) -> io::Result<TcpStream> {
-    let mut outcome = Err(io::Error::other("the name has no address"));
-    for address in
-        tokio::net::lookup_host((server.address.as_deref().unwrap_or(&server.host), server.port))
-            .await?
-    {
-        outcome = async {
-            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-            if address.ip().is_loopback() {
-                socket.set_recv_buffer_size(LOOPBACK_WINDOW_BYTES)?;
-            }
-            socket.connect(address).await
-        }
-        .await;
-        if outcome.is_ok() {
-            break;
-        }
+    let name = server.address.as_deref().unwrap_or(&server.host);
+    let address = tokio::net::lookup_host((name, server.port)).await?.next();
+    let address = address.ok_or_else(|| io::Error::other("the name has no address"))?;
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    if address.ip().is_loopback() {
+        socket.set_recv_buffer_size(LOOPBACK_WINDOW_BYTES)?;
     }
-    outcome
+    socket.connect(address).await
 }
 
 async fn offers_tls(stream: &mut TcpStream) -> io::Result<bool> {

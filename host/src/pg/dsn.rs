@@ -95,6 +95,15 @@ impl Server {
             .then(|| socket_in(&self.host, self.port))
     }
 
+    /// The same server at each of its name's addresses.
+    pub async fn at_each_address(&self) -> std::io::Result<Vec<Self>> {
+        if self.socket().is_some() || self.address.is_some() || self.host.contains(':') {
+            return Ok(vec![self.clone()]);
+        }
+        let addresses = tokio::net::lookup_host((&*self.host, self.port)).await?;
+        Ok(addresses.map(|it| Self { address: Some(it.ip().to_string()), ..self.clone() }).collect())
+    }
+
     pub fn place(&self) -> String {
         self.socket()
             .map_or(format!("{}:{}", self.host, self.port), |path| path.display().to_string())
@@ -121,7 +130,8 @@ impl Dsn {
         if let Some(key) = parameters.keys().find(|key| !known.contains(&key.as_str())) {
             let nearest = crate::text::suggestion(key, known);
             return Err(format!(
-                "it has a key that pgwitness does not support{nearest}; the keys are {}",
+                "pgwitness does not support its key `{}`{nearest}; the keys are {}",
+                crate::text::shortened(key, 40),
                 known.join(", ")
             ));
         }

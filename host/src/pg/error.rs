@@ -1,5 +1,11 @@
 //! What can go wrong with a database, sorted by whether trying again can help.
 
+use super::dsn::Server;
+use super::pooler;
+
+/// PgBouncer gives every refusal this code. Postgres gives it only to a client that is at fault.
+const POOLER_ERROR: &str = "08P01";
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The server's own words. Its detail is left out, as it can quote rows.
@@ -47,10 +53,16 @@ impl Error {
     }
 
     /// Says where it happened and, for a first connection, what to try.
-    pub fn connecting_to(self, place: &str) -> Self {
+    pub fn connecting_to(self, server: &Server) -> Self {
+        let place = server.place();
         let said =
             |cause: &str, advice: &str| format!("cannot connect to {place}: {cause}{advice}");
         match self {
+            Self::Server { code, message }
+                if code == POOLER_ERROR || pooler::known_by_address(server).is_some() =>
+            {
+                Self::Refused(said(&message, &format!("; {}", pooler::advice(server))))
+            }
             Self::Server { code, message } => {
                 let advice = match code.as_str() {
                     "28P01" => "; check the password in the DSN, PGPASSWORD or ~/.pgpass",

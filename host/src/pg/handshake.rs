@@ -118,21 +118,24 @@ impl Wire {
         scram.finish(proof.data()).map_err(|_| failed())
     }
 
-    /// Runs a command, and returns the values of its last row.
+    /// Runs a command, and returns the values of its last row. If it fails, another can follow.
     pub async fn command(&mut self, command: &str) -> Result<Vec<String>, Error> {
         self.send(|out| frontend::query(command, out)).await?;
-        let mut values = Vec::new();
+        let mut outcome = Ok(Vec::new());
         loop {
-            match self.receive().await? {
-                Message::DataRow(row) => {
+            match self.receive().await {
+                Ok(Message::DataRow(row)) => {
                     let text = |range: Option<_>| {
                         Ok(String::from_utf8_lossy(&row.buffer()[range.unwrap_or(0..0)])
                             .into_owned())
                     };
-                    values = row.ranges().map(text).collect()?;
+                    outcome = Ok(row.ranges().map(text).collect()?);
                 }
-                Message::ReadyForQuery(_) => return Ok(values),
-                _ => {}
+                Ok(Message::ReadyForQuery(_)) => return outcome,
+                Ok(_) => {}
+                Err(error @ Error::Server { .. }) => outcome = Err(error),
+                // After a fatal error the server hangs up, and its words say more than that does.
+                Err(error) => return outcome.and(Err(error)),
             }
         }
     }

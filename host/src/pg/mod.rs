@@ -6,6 +6,8 @@ pub mod dsn;
 mod error;
 pub mod handshake;
 mod passfile;
+pub mod pooler;
+mod server_name;
 mod tls;
 
 pub use dsn::Dsn;

@@ -8,16 +8,17 @@ use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
 };
 use sha2::{Digest, Sha256, Sha384, Sha512};
 use x509_cert::Certificate;
-use x509_cert::der::oid::db::{rfc4519, rfc5280, rfc5912};
+use x509_cert::der::oid::db::rfc5912;
 use x509_cert::der::{Decode, Encode};
 
 use super::dsn::SslMode;
-use super::{Dsn, Error};
+use super::{Dsn, Error, server_name};
 
 /// The one that is linked, for every use of TLS.
 pub fn crypto_provider() -> Arc<crypto::CryptoProvider> {
@@ -42,24 +43,34 @@ pub fn client_config(dsn: &Dsn) -> Result<Arc<ClientConfig>, Error> {
         .map_err(refused)?)
     .dangerous()
     .with_custom_certificate_verifier(Arc::new(verifier));
-    let identity = dsn
-        .file("sslcert", ".postgresql/postgresql.crt")
-        .zip(dsn.file("sslkey", ".postgresql/postgresql.key"));
-    Ok(Arc::new(match identity {
+    Ok(Arc::new(match identity(dsn)? {
         None => builder.with_no_client_auth(),
-        Some((chain, key)) => {
-            let key = PrivateKeyDer::from_pem_file(&key)
-                .map_err(|error| unreadable(&key, "an unencrypted key", &error))?;
-            builder.with_client_auth_cert(certificates(&chain)?, key).map_err(refused)?
+        Some(identity) => {
+            builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))
         }
     }))
+}
+
+/// The certificate is passed on unread, so that one of X.509 version 1 serves, as in libpq.
+fn identity(dsn: &Dsn) -> Result<Option<CertifiedKey>, Error> {
+    let chain = dsn.file("sslcert", ".postgresql/postgresql.crt").filter(|path| path.exists());
+    let Some(chain) = chain else { return Ok(None) };
+    let path = dsn.file("sslkey", ".postgresql/postgresql.key").ok_or_else(|| {
+        Error::Refused(format!("the certificate {} has no key; set sslkey", chain.display()))
+    })?;
+    let not_a_key = |error: &dyn std::fmt::Display| unreadable(&path, "an unencrypted key", error);
+    let key = PrivateKeyDer::from_pem_file(&path).map_err(|error| not_a_key(&error))?;
+    let key = crypto_provider().key_provider.load_private_key(key);
+    Ok(Some(CertifiedKey::new(certificates(&chain)?, key.map_err(|error| not_a_key(&error))?)))
 }
 
 /// Empty when the certificate is not to be verified. As in libpq, any mode uses roots that are there.
 fn roots(dsn: &Dsn) -> Result<Vec<CertificateDer<'static>>, Error> {
     let must_verify = dsn.ssl_mode >= SslMode::VerifyCa;
     let roots = match dsn.file("sslrootcert", ".postgresql/root.crt") {
-        Some(path) if path.as_os_str() != "system" => certificates(&path)?,
+        Some(path) if path.as_os_str() != "system" => {
+            if must_verify || path.exists() { certificates(&path)? } else { Vec::new() }
+        }
         Some(_) if dsn.ssl_mode == SslMode::VerifyFull => {
             rustls_native_certs::load_native_certs().certs
         }
@@ -119,19 +130,6 @@ fn parse(certificate: &CertificateDer<'_>) -> Result<x509_cert::TbsCertificate, 
         .tbs_certificate)
 }
 
-/// libpq goes by the common name when a certificate has no alternative names.
-fn common_name_matches(certificate: &x509_cert::TbsCertificate, host: &str) -> bool {
-    let mut attributes = certificate.subject.0.iter().flat_map(|name| name.0.iter());
-    !certificate
-        .extensions
-        .iter()
-        .flatten()
-        .any(|extension| extension.extn_id == rfc5280::ID_CE_SUBJECT_ALT_NAME)
-        && attributes.any(|part| {
-            part.oid == rfc4519::CN && part.value.value().eq_ignore_ascii_case(host.as_bytes())
-        })
-}
-
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
@@ -156,7 +154,7 @@ impl ServerCertVerifier for Verifier {
                 self.algorithms.all,
             )?;
         }
-        if self.check_name && !common_name_matches(&parse(certificate)?, &name.to_str()) {
+        if self.check_name && !server_name::is_in(&parse(certificate)?, &name.to_str()) {
             rustls::client::verify_server_name(&ParsedCertificate::try_from(certificate)?, name)?;
         }
         Ok(ServerCertVerified::assertion())

@@ -6,10 +6,12 @@
 mod cursor;
 mod frame;
 mod message;
+mod oversized;
 mod tuple;
 
 pub use frame::{Frame, Packet};
 pub use message::{Change, Message, OldRow, Relation};
+pub use oversized::shorten_logical_message;
 pub use tuple::{Datum, Tuple};
 
 /// Why bytes are not a message. It never holds the bytes, which may be row values.

@@ -1,41 +1,25 @@
 //! The replication connection: slots, the stream, and the status messages that free WAL.
 
-use std::pin::pin;
-use std::task::Poll;
 use std::time::Duration;
 
 use bytes::{Buf, BufMut, BytesMut};
-use fallible_iterator::FallibleIterator;
 use postgres_protocol::message::{backend, frontend};
-use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
+use tokio::io::{AsyncWriteExt, WriteHalf};
 use tokio::time::timeout;
 
 use super::Database;
+use super::incoming::{Incoming, server_words};
+use super::settings::{self, Settings};
 use crate::boundary::history::{System, WalSource};
 use crate::evidence::name::quoted;
 use crate::evidence::{Position, Time};
-use crate::pg::Error;
 use crate::pg::channel::Channel;
-use crate::pg::handshake::{self, Wire};
-use crate::pgoutput::{Frame, Packet, ParseError};
-
-/// Values are sent as text, and these decide the text. In the start-up packet they outrank
-/// `ALTER ROLE` and a config reload.
-pub(super) const PINNED_SETTINGS: [(&str, &str); 9] = [
-    ("TimeZone", "UTC"),
-    ("DateStyle", "ISO,YMD"),
-    ("IntervalStyle", "postgres"),
-    ("extra_float_digits", "3"),
-    ("bytea_output", "hex"),
-    ("lc_monetary", "C"),
-    ("search_path", "pg_catalog"),
-    ("quote_all_identifiers", "off"),
-    ("client_min_messages", "warning"),
-];
+use crate::pg::handshake::Wire;
+use crate::pg::{Error, pooler};
+use crate::pgoutput::Packet;
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
-const READ_BYTES: usize = 256 << 10;
-const MAX_IDLE_BUFFER_BYTES: usize = 8 << 20;
+const UNDEFINED_FILE: &str = "58P01";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SlotLife {
@@ -47,36 +31,42 @@ pub enum SlotLife {
 pub struct Replication {
     wire: Wire,
     database_oid: u32,
+    /// Of the server's process.
+    pub pid: i32,
 }
 
 impl Replication {
     /// Connects to the same server, in the same way, as `database`.
     pub async fn connect(database: &Database) -> Result<Self, Error> {
+        let connected = timeout(database.dsn.connect_timeout, Self::log_in(database)).await;
+        let connected = connected.unwrap_or_else(|late| Err(late.into()));
+        connected.map_err(|error| error.connecting_to(&database.server))
+    }
+
+    async fn log_in(database: &Database) -> Result<Self, Error> {
         let Database { dsn, server, encryption, facts, .. } = database;
-        let mut parameters = vec![
+        // Making a slot waits for running transactions, and a stream lasts.
+        let mut own = vec![("client_encoding", &*facts.encoding), ("statement_timeout", "0")];
+        own.extend(facts.has_transaction_timeout.then_some(("transaction_timeout", "0")));
+        let settings = Settings::with(&own);
+        let parameters = [
             ("user", &*dsn.user),
             ("database", &dsn.database),
             ("replication", "database"),
             ("application_name", dsn.application_name()),
-            ("client_encoding", &facts.encoding),
-            // Making a slot waits for running transactions, and a stream lasts.
-            ("statement_timeout", "0"),
-            ("lock_timeout", "0"),
-            ("idle_session_timeout", "0"),
+            ("options", &settings.options(dsn)),
         ];
-        parameters.extend(facts.has_transaction_timeout.then_some(("transaction_timeout", "0")));
-        parameters.extend(dsn.get("options").map(|options| ("options", options)));
-        parameters.extend(PINNED_SETTINGS);
-        let start = async {
-            let channel = Channel::open(dsn, server, *encryption).await?;
-            Wire::start(channel, dsn, dsn.password(server).as_deref(), &parameters).await
-        };
-        let wire =
-            timeout(dsn.connect_timeout, start).await.unwrap_or_else(|late| Err(late.into()));
-        Ok(Self {
-            wire: wire.map_err(|error| error.connecting_to(&server.place()))?,
-            database_oid: facts.oid,
-        })
+        let channel = Channel::open(dsn, server, *encryption).await?;
+        let password = dsn.password(server);
+        let mut wire = Wire::start(channel, dsn, password.as_deref(), &parameters).await?;
+        settings.verify(&value::<String>(&wire.command(settings::READ_BACK).await?, 0)?, server)?;
+        let process = "SELECT pid, backend_type FROM pg_stat_get_activity(pg_backend_pid())";
+        let process = wire.command(process).await?;
+        if value::<String>(&process, 1)? == "client backend" {
+            let advice = pooler::advice(server);
+            return Err(Error::Refused(format!("it is no replication connection, so {advice}")));
+        }
+        Ok(Self { wire, database_oid: facts.oid, pid: value(&process, 0)? })
     }
 
     pub async fn identify(&mut self) -> Result<System, Error> {
@@ -89,8 +79,11 @@ impl Replication {
         };
         if origin.timeline > 1 {
             let command = format!("TIMELINE_HISTORY {}", origin.timeline);
-            let history: String =
-                value(&timeout(COMMAND_TIMEOUT, self.wire.command(&command)).await??, 1)?;
+            let history = match timeout(COMMAND_TIMEOUT, self.wire.command(&command)).await? {
+                // A backup can leave it out, and only a change of timeline needs it.
+                Err(error) if error.code() == Some(UNDEFINED_FILE) => String::new(),
+                row => value(&row?, 1)?,
+            };
             let fork = |line: &str| {
                 let mut words = line.split_whitespace();
                 Some((words.next()?.parse().ok()?, words.next()?.parse().ok()?))
@@ -135,10 +128,7 @@ impl Replication {
             self.wire.received.advance(size);
             if tag == COPY_BOTH_RESPONSE {
                 let (reader, writer) = tokio::io::split(self.wire.channel);
-                return Ok((
-                    Incoming { reader, buffer: self.wire.received, consumed: 0 },
-                    Outgoing(writer),
-                ));
+                return Ok((Incoming::new(reader, self.wire.received), Outgoing(writer)));
             }
         }
     }
@@ -149,97 +139,6 @@ fn value<T: std::str::FromStr>(row: &[String], index: usize) -> Result<T, Error>
     parsed.ok_or_else(|| {
         Error::Refused("the server's answer to a replication command makes no sense".into())
     })
-}
-
-fn server_words(packet: &[u8]) -> Error {
-    match backend::Message::parse(&mut packet.into()) {
-        Ok(Some(backend::Message::ErrorResponse(body))) => handshake::server_error(body.fields()),
-        Ok(Some(backend::Message::NoticeResponse(body))) => handshake::server_error(body.fields()),
-        _ => ParseError::Truncated.into(),
-    }
-}
-
-/// Postgres 18 warns, and goes on, where the publication did not exist. Other warnings share the
-/// code and the words are translated, so it is told by the function that raised it, if one is named.
-fn notice(packet: &[u8]) -> Received<'static> {
-    const ROUTINE_FIELD: u8 = b'R';
-    let mut routine = None;
-    if let Ok(Some(backend::Message::NoticeResponse(body))) =
-        backend::Message::parse(&mut packet.into())
-        && let Ok(Some(field)) = body.fields().find(|field| Ok(field.type_() == ROUTINE_FIELD))
-    {
-        routine = Some(field.value_bytes().to_vec());
-    }
-    let words = server_words(packet);
-    if words.code() == Some("55000") && routine.is_none_or(|name| name == b"LoadPublications") {
-        Received::PublicationSkipped
-    } else {
-        Received::Notice(words)
-    }
-}
-
-pub enum Received<'a> {
-    Frame(Frame<'a>),
-    PublicationSkipped,
-    Notice(Error),
-}
-
-/// The reading half of a stream.
-pub struct Incoming {
-    reader: ReadHalf<Channel>,
-    buffer: BytesMut,
-    consumed: usize,
-}
-
-impl Incoming {
-    /// Waits for more bytes, takes all that have arrived, and says how many came. Safe to cancel.
-    pub async fn fill(&mut self) -> Result<usize, Error> {
-        self.buffer.advance(std::mem::take(&mut self.consumed));
-        // After one huge row, its memory goes back.
-        if self.buffer.len() < READ_BYTES && self.buffer.try_reclaim(MAX_IDLE_BUFFER_BYTES) {
-            self.buffer = BytesMut::from(&self.buffer[..]);
-        }
-        self.buffer.reserve(READ_BYTES);
-        let mut total = match self.reader.read_buf(&mut self.buffer).await? {
-            0 => return Err(handshake::closed()),
-            bytes => bytes,
-        };
-        // TLS gives a little at a time. An end or an error shows at the next call.
-        std::future::poll_fn(|cx| {
-            while total < READ_BYTES {
-                let Poll::Ready(Ok(bytes @ 1..)) =
-                    pin!(self.reader.read_buf(&mut self.buffer)).poll(cx)
-                else {
-                    break;
-                };
-                total += bytes;
-            }
-            Poll::Ready(Ok(total))
-        })
-        .await
-    }
-
-    /// Returns when the server has hung up.
-    pub async fn discard_to_end(&mut self) {
-        let _ = tokio::io::copy(&mut self.reader, &mut tokio::io::sink()).await;
-    }
-
-    /// The next whole item among the bytes read so far.
-    pub fn next(&mut self) -> Result<Option<Received<'_>>, Error> {
-        loop {
-            let unread = &self.buffer[self.consumed..];
-            let Some(packet) = Packet::first_in(unread)? else { return Ok(None) };
-            self.consumed += packet.size();
-            return match packet.tag {
-                backend::COPY_DATA_TAG => Ok(Some(Received::Frame(Frame::parse(packet.body)?))),
-                backend::NOTICE_RESPONSE_TAG => Ok(Some(notice(&unread[..packet.size()]))),
-                backend::ERROR_RESPONSE_TAG => Err(server_words(&unread[..packet.size()])),
-                backend::PARAMETER_STATUS_TAG => continue,
-                backend::COPY_DONE_TAG | backend::COMMAND_COMPLETE_TAG => Err(handshake::closed()),
-                tag => Err(ParseError::UnknownTag { what: "packet", tag }.into()),
-            };
-        }
-    }
 }
 
 /// The writing half of a stream.

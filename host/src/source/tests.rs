@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::Database;
-use super::replication::{Received, Replication, SlotLife};
+use super::incoming::Received;
+use super::replication::{Replication, SlotLife};
 use super::throwaway::{self, Throwaway};
 use crate::pg::Dsn;
 use crate::pgoutput::{Frame, Message, ParseError};

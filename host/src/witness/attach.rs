@@ -1,8 +1,10 @@
 //! From nothing to a running stream: connecting, the checks at start, and the first baseline.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::anyhow;
+use tokio::time::timeout;
 
 use super::failure::Failure;
 use super::goal::{PastCommits, Until};
@@ -10,12 +12,17 @@ use super::poller::{LookResult, take_look};
 use super::session::Session;
 use crate::boundary::history::System;
 use crate::evidence::Position;
+use crate::evidence::charset::Charset;
 use crate::pg::{Dsn, Error};
 use crate::source::Database;
-use crate::source::replication::{Incoming, Outgoing, Replication};
+use crate::source::incoming::Incoming;
+use crate::source::replication::{Outgoing, Replication};
+
+const CANCELLING_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Attached {
     pub database: Arc<Database>,
+    pub charset: Charset,
     pub incoming: Incoming,
     pub outgoing: Outgoing,
     pub first_look: LookResult,
@@ -28,11 +35,12 @@ impl Session {
             Dsn::parse(&self.targets.waiting.as_ref().unwrap_or(&self.targets.running).dsn()?)?;
         let database = self.or_stop(Database::connect(&dsn)).await?;
         if database.is_standby() {
-            return Err(Error::Refused(
-                "the server is a standby; point witness_dsn at the primary".into(),
-            )
-            .into());
+            return Err(Failure::Postgres(match dsn.servers.len() {
+                1 => Error::Refused("the server is a standby; point witness_dsn at the primary".into()),
+                _ => Error::Connection("of the hosts in witness_dsn, only a standby answers".into()),
+            }));
         }
+        let charset = self.or_stop(database.charset()).await?;
         let mut replication = self.or_stop(Replication::connect(&database)).await?;
         let system = self.or_stop(replication.identify()).await?;
         let mut first_look = self.look(&database).await?;
@@ -43,7 +51,7 @@ impl Session {
             self.check_start(&first_look)?;
         }
         if self.tracker.cursor().position().is_none() {
-            self.baseline(&mut replication, &system, &first_look).await?;
+            self.baseline(&database, &mut replication, &system, &first_look).await?;
             first_look = self.look(&database).await?;
         }
         let read_through = self.tracker.position();
@@ -74,7 +82,7 @@ impl Session {
         if let Some(confirmed) = slot.and_then(|slot| slot.confirmed).filter(|it| *it > position) {
             self.tracker.slot_advanced(&self.assignment.slot, confirmed);
         }
-        Ok(Attached { database, incoming, outgoing, first_look })
+        Ok(Attached { database, charset, incoming, outgoing, first_look })
     }
 
     async fn look(&mut self, database: &Database) -> Result<LookResult, Failure> {
@@ -95,6 +103,7 @@ impl Session {
     /// Finds or makes the slot, and starts the evidence there.
     async fn baseline(
         &mut self,
+        database: &Database,
         replication: &mut Replication,
         system: &System,
         LookResult { look, slot, .. }: &LookResult,
@@ -112,18 +121,23 @@ impl Session {
             None => {
                 self.tracker.begin_baseline(system, look);
                 self.flush_and_wait().await?;
-                let start = self.create_slot(replication).await?;
+                let start = self.create_slot(database, replication).await?;
                 self.tracker.finish_baseline(start);
             }
         }
         Ok(())
     }
 
-    async fn create_slot(&self, replication: &mut Replication) -> Result<Position, Failure> {
+    async fn create_slot(&self, database: &Database, replication: &mut Replication) -> Result<Position, Failure> {
         let (id, slot) = (self.id(), &self.assignment.slot);
         tracing::info!(
             "{id}: creating the slot {slot}, which waits for running transactions to end"
         );
-        self.or_stop(replication.create_slot(slot, self.assignment.slot_life)).await
+        let created = self.or_stop(replication.create_slot(slot, self.assignment.slot_life)).await;
+        if let Err(Failure::Stopped) = created {
+            // While it waits, the server does not notice that its client has gone.
+            let _ = timeout(CANCELLING_PATIENCE, database.end_own_sender(replication.pid)).await;
+        }
+        created
     }
 }

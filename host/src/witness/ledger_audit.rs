@@ -8,6 +8,9 @@ use crate::boundary::catalog::Look;
 use crate::evidence::conceal::Concealer;
 use crate::source::Database;
 
+const CANNOT_COMPARE: &str = "cannot compare the ledger with the evidence";
+const LOCK_NOT_AVAILABLE: &str = "55P03";
+
 /// A look whose actions will all have arrived, or never will, once the stream passes `end`.
 pub struct Audit {
     pub look: Look,
@@ -36,9 +39,11 @@ impl Session {
                 let rows = self.or_stop(database.ledger_rows(&since, &look.snapshot, after)).await;
                 let rows = match rows {
                     Err(Failure::Postgres(error)) if !error.is_transient() => {
-                        self.note(format!(
-                            "cannot compare the ledger with the evidence: {error}; `pgwitness check` names the fix"
-                        ));
+                        let advice = match error.code() {
+                            Some(LOCK_NOT_AVAILABLE) => "it is tried again at each look",
+                            _ => "`pgwitness check` names the fix",
+                        };
+                        self.note(format!("{CANNOT_COMPARE}: {error}; {advice}"));
                         return Ok(());
                     }
                     rows => rows?,
@@ -49,6 +54,7 @@ impl Session {
             }
         }
         self.tracker.ledger_compared(&look);
+        self.links.stats.lock().health.note.take_if(|note| note.starts_with(CANNOT_COMPARE));
         Ok(())
     }
 }

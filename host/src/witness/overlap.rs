@@ -14,7 +14,8 @@ use crate::evidence::{Lsn, Position, Time};
 use crate::pg::Error;
 use crate::pgoutput::{Frame, Message};
 use crate::source::Database;
-use crate::source::replication::{Incoming, Outgoing, Received, Replication};
+use crate::source::incoming::{Incoming, Received};
+use crate::source::replication::{Outgoing, Replication};
 use crate::store::{Location, StoredCommits};
 
 /// How often the server is asked how far it has come.

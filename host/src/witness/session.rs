@@ -53,7 +53,7 @@ pub struct Session {
     pub has_streamed: bool,
     /// The server process of the last stream.
     pub sender_pid: Option<i32>,
-    /// Doubles whenever the server seems dead, in case it was only busy.
+    /// Doubles whenever the server seems dead, in case it was only busy, until the stream catches up.
     pub silence_factor: u32,
 }
 

@@ -35,6 +35,13 @@ impl Session {
         if self.sender_pid == Some(pid) {
             self.or_stop(database.end_own_sender(pid)).await?;
         }
+        let is_unfinished = slot.is_some_and(|slot| slot.confirmed.is_none());
+        if is_unfinished && self.tracker.cursor().has_origin() {
+            return Err(Failure::Postgres(Error::Connection(format!(
+                "an earlier start's server process {pid} is still creating the slot, which waits \
+                 for running transactions to end"
+            ))));
+        }
         Err(Failure::SlotBusy(Some(pid)))
     }
 

@@ -33,7 +33,7 @@ impl Database {
     ) -> Result<(), Error> {
         let lock_timeout_ms = lock_timeout.as_millis().clamp(1, i32::MAX as u128);
         self.client
-            .batch_execute(&format!("BEGIN; SET LOCAL lock_timeout = {lock_timeout_ms}"))
+            .batch_execute(&format!("BEGIN READ WRITE; SET LOCAL lock_timeout = {lock_timeout_ms}; SET LOCAL statement_timeout = 0"))
             .await?;
         for step in steps {
             let sql = match passwords.iter().find(|(role, _)| step.password_for == Some(role)) {

@@ -4,12 +4,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use serde::Deserialize;
-use tokio::sync::OnceCell;
-use tokio::time::timeout;
-use tokio_postgres::Statement;
 use tokio_postgres::types::Type;
 
-use super::{Database, Error, QUERY_TIMEOUT, from_json};
+use super::standing::{array, literal};
+use super::{Database, Error, from_json};
 use crate::boundary::catalog::{Catalog, ColumnVersions, Look, UnfinishedDdl};
 use crate::evidence::name::TableName;
 use crate::evidence::{Position, Time};
@@ -17,7 +15,6 @@ use crate::evidence::{Position, Time};
 /// What makes repeated looks cheap.
 #[derive(Default)]
 pub(super) struct Looks {
-    statement: OnceCell<Statement>,
     /// While the text stays the same, so does the `Arc`, which spares the comparison too.
     last: Mutex<Option<(String, Arc<Catalog>)>>,
 }
@@ -57,14 +54,9 @@ impl Database {
     ) -> Result<(During, Arc<Catalog>), Error> {
         let (schemas, names): (Vec<_>, Vec<_>) =
             tables.map(|table| (table.schema, table.name)).unzip();
-        let prepare = || self.client.prepare(include_str!("../sql/catalog.sql"));
-        let statement =
-            timeout(QUERY_TIMEOUT, self.looks.statement.get_or_try_init(prepare)).await??;
-        let row = timeout(
-            QUERY_TIMEOUT,
-            self.client.query_one(statement, &[&publication, &schemas, &names, &also]),
-        )
-        .await??;
+        let arguments = [literal(publication), array(schemas), array(names), array(also)];
+        let rows = self.standing_rows(include_str!("../sql/catalog.sql"), &arguments).await?;
+        let row = rows.first().ok_or_else(|| Error::Refused("the catalogs gave no answer".into()))?;
         Ok((from_json(row.try_get(0)?)?, self.looks.catalog(row.try_get(1)?)?))
     }
 
@@ -79,14 +71,11 @@ impl Database {
     ) -> Result<Look, Error> {
         let wal_before = self.wal_end().await?;
         let mut unfinished: Vec<UnfinishedDdl> =
-            self.json(include_str!("../sql/ddl_locks.sql"), &[]).await?;
+            self.standing_json(include_str!("../sql/ddl_locks.sql"), &[]).await?;
         let (during, catalog) = self.snapshot(publication, tables, also).await?;
-        let after: After = self
-            .json(
-                include_str!("../sql/after_look.sql"),
-                &[(&during.altering_xids, Type::INT8_ARRAY)],
-            )
-            .await?;
+        let altering = [array(&during.altering_xids)];
+        let after: After =
+            self.standing_json(include_str!("../sql/after_look.sql"), &altering).await?;
         unfinished.retain(|ddl| ddl.table.is_some_and(|oid| catalog.tables.contains_key(&oid)));
         unfinished.extend(after.altering);
 

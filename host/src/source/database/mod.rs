@@ -1,30 +1,30 @@
 //! The SQL connection.
 
 mod admin;
+mod connect;
 mod ledger;
 mod look;
+mod standing;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
-use tokio_postgres::config::{self, SslMode, SslNegotiation};
 use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{Client, Row};
+use tokio_postgres::{Client, Row, SimpleQueryMessage, SimpleQueryRow};
 
-use super::replication::PINNED_SETTINGS;
+use self::standing::{Standing, literal};
 use crate::boundary::check::Transport;
 use crate::boundary::setup::Slot;
 use crate::evidence::charset::Charset;
 use crate::evidence::{Position, Time};
-use crate::pg::channel::{AsItIs, Channel, Encryption};
-use crate::pg::dsn::{ChannelBinding, Server};
+use crate::pg::channel::Encryption;
+use crate::pg::dsn::Server;
 use crate::pg::{Dsn, Error};
 
-const MIN_VERSION: u32 = 150_000;
 /// Past this a query's connection is taken for dead.
 const QUERY_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -36,6 +36,8 @@ pub struct Database {
     pub(super) facts: Facts,
     pub transport: Transport,
     looks: look::Looks,
+    standing: Standing,
+    charset: OnceCell<Charset>,
     /// Ends the connection when dropped, even one that has gone silent.
     _connection: JoinSet<Result<(), tokio_postgres::Error>>,
 }
@@ -51,76 +53,22 @@ pub(super) struct Facts {
 }
 
 impl Database {
-    /// Connects to the first of the DSN's servers that answers, preferring a primary.
-    pub async fn connect(dsn: &Dsn) -> Result<Arc<Self>, Error> {
-        let mut outcome = Err(Error::Refused("the DSN names no server".into()));
-        for server in &dsn.servers {
-            let attempt = |encryption| async move {
-                timeout(dsn.connect_timeout, Self::connect_to(dsn, server, encryption)).await?
-            };
-            let (first, second) = Encryption::attempts(dsn, server);
-            let connected = match (attempt(first).await, second) {
-                (Err(error), Some(second))
-                    if !error.is_transient() && error.code() != Some("28P01") =>
-                {
-                    attempt(second)
-                        .await
-                        .map_err(|later| if later.code() == Some("28P01") { later } else { error })
-                }
-                (connected, _) => connected,
-            };
-            match connected {
-                Ok(database) if !database.facts.in_recovery => return Ok(Arc::new(database)),
-                Ok(standby) => outcome = Ok(Arc::new(standby)),
-                Err(error) => outcome = outcome.or(Err(error.connecting_to(&server.place()))),
-            }
-        }
-        outcome
+    /// Converts the stream's text.
+    pub async fn charset(&self) -> Result<Charset, Error> {
+        self.charset.get_or_try_init(|| self.read_charset()).await.cloned()
     }
 
-    async fn connect_to(dsn: &Dsn, server: &Server, encryption: Encryption) -> Result<Self, Error> {
-        let channel = Channel::open(dsn, server, encryption).await?;
-        let transport = channel.transport;
-        // With row security off, a policy on the ledger is an error rather than hidden rows.
-        let own = [("jit", "off"), ("idle_session_timeout", "0"), ("row_security", "off")];
-        let pinned = PINNED_SETTINGS.into_iter().chain(own);
-        let options: String = pinned.map(|(name, value)| format!(" -c {name}={value}")).collect();
-        let mut config = tokio_postgres::Config::new();
-        config.user(&dsn.user).dbname(&dsn.database).application_name(dsn.application_name());
-        config.options(format!("{}{options}", dsn.get("options").unwrap_or_default()));
-        // In this mode tokio-postgres asks the server nothing, and takes the channel as it is.
-        config.ssl_mode(SslMode::Require).ssl_negotiation(SslNegotiation::Direct);
-        config.channel_binding(match dsn.channel_binding {
-            ChannelBinding::Disable => config::ChannelBinding::Disable,
-            ChannelBinding::Prefer => config::ChannelBinding::Prefer,
-            ChannelBinding::Require => config::ChannelBinding::Require,
-        });
-        if let Some(password) = dsn.password(server) {
-            config.password(password);
+    async fn read_charset(&self) -> Result<Charset, Error> {
+        // SQL_ASCII declares nothing, and is most often UTF-8 in fact.
+        if ["UTF8", "SQL_ASCII"].contains(&&*self.facts.encoding) {
+            return Ok(Charset::Utf8);
         }
-        let (client, connection) = config.connect_raw(channel, AsItIs).await?;
-        let mut database = Self {
-            client,
-            dsn: dsn.clone(),
-            server: server.clone(),
-            encryption,
-            facts: Facts::default(),
-            transport,
-            looks: look::Looks::default(),
-            _connection: JoinSet::from_iter([connection]),
+        let rows = self.script(include_str!("../sql/characters.sql")).await?;
+        let character = |row: &SimpleQueryRow| {
+            let [code, text] = [0, 1].map(|column| hex::decode(row.get(column)?).ok());
+            Some((code?, String::from_utf8(text?).ok()?))
         };
-        database.facts = database.json(include_str!("../sql/facts.sql"), &[]).await?;
-        if database.facts.version < MIN_VERSION {
-            let major = database.facts.version / 10_000;
-            return Err(Error::Refused(format!(
-                "it runs Postgres {major}, and pgwitness needs 15 or later"
-            )));
-        }
-        Ok(database)
-    }
-
-    pub fn charset(&self) -> Charset {
-        Charset::named(&self.facts.encoding)
+        Ok(Charset::of_characters(rows.iter().filter_map(character)))
     }
 
     pub fn is_on_unix_socket(&self) -> bool {
@@ -153,6 +101,16 @@ impl Database {
         Ok(timeout(QUERY_TIMEOUT, self.client.query_typed(sql, parameters)).await??)
     }
 
+    /// Runs statements as one transaction, which no other task's query can join.
+    async fn script(&self, sql: &str) -> Result<Vec<SimpleQueryRow>, Error> {
+        let row = |message| match message {
+            SimpleQueryMessage::Row(row) => Some(row),
+            _ => None,
+        };
+        let messages = timeout(QUERY_TIMEOUT, self.client.simple_query(sql)).await??;
+        Ok(messages.into_iter().filter_map(row).collect())
+    }
+
     /// Runs a query whose one value is JSON. No row reads as `null`.
     async fn json<T: DeserializeOwned>(
         &self,
@@ -164,7 +122,7 @@ impl Database {
     }
 
     pub async fn slot(&self, name: &str) -> Result<Option<Slot>, Error> {
-        self.json(include_str!("../sql/slot.sql"), &[(&name, Type::TEXT)]).await
+        self.standing_json(include_str!("../sql/slot.sql"), &[literal(name)]).await
     }
 
     pub async fn drop_slot(&self, name: &str) -> Result<(), Error> {
@@ -173,13 +131,13 @@ impl Database {
             .map(drop)
     }
 
-    /// Ends the server's side of a stream that this host has given up on.
+    /// Ends the server's side of a replication connection that this host has given up on.
     pub async fn end_own_sender(&self, pid: i32) -> Result<(), Error> {
-        self.rows("SELECT pg_terminate_backend($1)", &[(&pid, Type::INT4)]).await.map(drop)
+        self.rows("SELECT pg_terminate_backend($1, 1000)", &[(&pid, Type::INT4)]).await.map(drop)
     }
 
     pub async fn wal_end(&self) -> Result<Position, Error> {
-        self.json("SELECT to_json(pg_current_wal_flush_lsn())::text", &[]).await
+        self.standing_json("SELECT to_json(pg_current_wal_flush_lsn())::text", &[]).await
     }
 
     pub async fn now(&self) -> Result<Time, Error> {

@@ -7,5 +7,5 @@ SELECT json_build_object(
         SELECT json_build_object(
             'xids', ARRAY[x % 4294967296],
             'prepared', (SELECT gid FROM pg_prepared_xacts WHERE transaction = x::text::xid8::xid))
-        FROM (SELECT DISTINCT unnest($1)) altering (x) WHERE pg_xact_status(x::text::xid8) <> 'aborted')
+        FROM (SELECT DISTINCT unnest($1::int8[])) altering (x) WHERE pg_xact_status(x::text::xid8) <> 'aborted')
 )::text

@@ -38,6 +38,14 @@ WITH RECURSIVE publication AS (
     GROUP BY whole
 ), made_of_by_type AS (
     SELECT jsonb_object_agg(whole, parts) AS parts FROM made_of
+), domain_levels AS (
+    SELECT oid AS domain, typbasetype AS below FROM pg_type WHERE oid = ANY (ARRAY(
+        SELECT DISTINCT atttypid FROM pg_attribute WHERE attrelid = ANY (ARRAY(SELECT oid FROM described))))
+      AND typtype = 'd'
+    UNION ALL SELECT domain, typbasetype FROM domain_levels JOIN pg_type t ON t.oid = below AND typtype = 'd'
+), domain_bases AS (
+    SELECT jsonb_object_agg(domain, typname) AS names
+    FROM domain_levels JOIN pg_type t ON t.oid = below AND typtype <> 'd'
 ), xids AS (
     -- The snapshot's xmax follows the last transaction to end; age() counts from the next to begin.
     SELECT s::text AS snapshot,
@@ -129,10 +137,10 @@ SELECT json_build_object(
                     'name', attname,
                     'type_oid', atttypid::int8,
                     'type_modifier', atttypmod,
-                    -- pgoutput names a domain by its base type.
-                    'type_name', (
-                        SELECT coalesce((SELECT typname FROM pg_type base WHERE base.oid = t.typbasetype), typname)
-                        FROM pg_type t WHERE t.oid = atttypid),
+                    -- pgoutput names a domain by the type at the bottom of it.
+                    'type_name', coalesce(
+                        (SELECT names FROM domain_bases) ->> atttypid::text,
+                        (SELECT typname FROM pg_type t WHERE t.oid = atttypid)),
                     'generated', attgenerated,
                     'xmin', a.xmin::text::int8,
                     'has_missing', atthasmissing,

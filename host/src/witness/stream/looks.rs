@@ -16,6 +16,9 @@ const SETTLING_TIME: Duration = Duration::from_millis(250);
 
 impl Stream<'_> {
     pub(super) async fn take_look(&mut self, result: LookResult) -> Result<(), Failure> {
+        if self.position() >= self.latest.look.wal_before {
+            self.session.silence_factor = 1;
+        }
         self.latest = result;
         let audit_end = self.audit.as_mut().map(|audit| &mut audit.end);
         for end in [self.session.now.as_mut(), audit_end].into_iter().flatten() {

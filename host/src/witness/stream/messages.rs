@@ -7,7 +7,7 @@ use crate::evidence::attribution::{Attribution, MARKER_PREFIX};
 use crate::evidence::transaction::flag;
 use crate::evidence::{Lsn, Position, Time};
 use crate::pgoutput::{self, Frame, Message};
-use crate::source::replication::Received;
+use crate::source::incoming::Received;
 use crate::text;
 use crate::witness::failure::Failure;
 use crate::witness::goal::Until;

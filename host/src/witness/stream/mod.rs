@@ -18,12 +18,13 @@ use super::failure::Failure;
 use super::session::Session;
 use super::stats::Phase;
 use crate::pg::Error;
-use crate::source::replication::{Incoming, SlotLife};
+use crate::source::incoming::Incoming;
+use crate::source::replication::SlotLife;
 
 /// `Ok` when the session's goal is reached.
 pub async fn run(session: &mut Session, attached: Attached) -> Result<(), Failure> {
-    let Attached { database, mut incoming, outgoing, first_look } = attached;
-    let mut stream = Stream::new(session, database, outgoing, first_look)?;
+    let Attached { database, charset, mut incoming, outgoing, first_look } = attached;
+    let mut stream = Stream::new(session, database, charset, outgoing, first_look)?;
     let mut ended = stream.read(&mut incoming).await;
     if let Err(Failure::Stopped) = ended {
         ended = stream.last_look().await.and(Err(Failure::Stopped));

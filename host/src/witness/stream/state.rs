@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::hindrance::Hindrances;
 use crate::evidence::Position;
 use crate::evidence::assemble::Assembler;
+use crate::evidence::charset::Charset;
 use crate::source::Database;
 use crate::source::replication::Outgoing;
 use crate::witness::failure::Failure;
@@ -45,11 +46,12 @@ impl<'a> Stream<'a> {
     pub fn new(
         session: &'a mut Session,
         database: Arc<Database>,
+        charset: Charset,
         outgoing: Outgoing,
         first_look: LookResult,
     ) -> Result<Self, Failure> {
         Ok(Self {
-            assembler: Assembler::new(database.charset(), session.targets.running.assembly()?),
+            assembler: Assembler::new(charset, session.targets.running.assembly()?),
             poller: CatalogPoller::start(
                 database.clone(),
                 session.targets.clone(),
