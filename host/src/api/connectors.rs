@@ -3,14 +3,14 @@
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::rejection::BytesRejection;
-use axum::extract::{Path, State};
+use axum::extract::State;
 use axum::http::StatusCode;
 use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::reply::{Refusal, Refused, blocking};
-use super::state::{Api, Shared};
+use super::reply::{Refusal, Refused};
+use super::state::{Api, ConnectorId, Named, Shared};
 use crate::config::ListChanges;
 use crate::evidence::name::{ColumnName, TableName};
 use crate::ops::connector::unknown_name;
@@ -32,11 +32,11 @@ pub struct Lists {
 
 async fn status(api: &Api, handle: Handle) -> Result<Status, Refusal> {
     let running: Vec<_> = api.connectors.iter().map(|it| it.connector.id.clone()).collect();
-    blocking(move || {
+    let read = move |_| {
         let running: Vec<_> = running.iter().map(String::as_str).collect();
         Ok(Status::of_running(&handle, &running)?)
-    })
-    .await
+    };
+    api.brief_work.run(read).await
 }
 
 /// The status of every connector.
@@ -52,12 +52,12 @@ pub async fn list(State(api): Shared) -> Result<Json<Statuses>, Refusal> {
 }
 
 /// The status of one connector.
-#[utoipa::path(get, path = "/v1/connectors/{id}", operation_id = "getConnector", responses(
+#[utoipa::path(get, path = "/v1/connectors/{id}", operation_id = "getConnector", params(ConnectorId), responses(
     (status = 200, description = "Its status.", body = Status),
     (status = 404, response = Refused),
 ))]
-pub async fn one(State(api): Shared, Path(id): Path<String>) -> Result<Json<Status>, Refusal> {
-    status(&api, api.connector(&id)?).await.map(Json)
+pub async fn one(State(api): Shared, Named(handle): Named) -> Result<Json<Status>, Refusal> {
+    status(&api, handle).await.map(Json)
 }
 
 /// Replaces the lists given, in the config file. The host takes them like any other edit of it.
@@ -65,6 +65,7 @@ pub async fn one(State(api): Shared, Path(id): Path<String>) -> Result<Json<Stat
     patch,
     path = "/v1/connectors/{id}",
     operation_id = "changeLists",
+    params(ConnectorId),
     request_body = ListChanges,
     responses(
         (status = 200, description = "The lists as saved.", body = Lists),
@@ -76,10 +77,9 @@ pub async fn one(State(api): Shared, Path(id): Path<String>) -> Result<Json<Stat
 )]
 pub async fn patch(
     State(api): Shared,
-    Path(id): Path<String>,
+    Named(handle): Named,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<Json<Lists>, Refusal> {
-    let handle = api.connector(&id)?;
     let body = body.map_err(|rejection| {
         Refusal(rejection.status(), "the body is cut off, or over the limit of 256 KiB".into())
     })?;
@@ -97,7 +97,8 @@ pub async fn patch(
     if let Some(problem) = unknown_name(&config, &running).await {
         return Err(Refusal(StatusCode::UNPROCESSABLE_ENTITY, problem));
     }
-    blocking(move || Ok(crate::files::replace(&handle.connector.path, text.as_bytes())?)).await?;
+    // Here, so that a client that leaves cannot let the next edit start before this one is saved.
+    crate::files::replace(&handle.connector.path, text.as_bytes())?;
     Ok(Json(Lists {
         watched_tables: config.scope.watched.iter().map(TableName::typed).collect(),
         writable_tables: config.scope.writable.iter().map(TableName::typed).collect(),

@@ -30,12 +30,14 @@ pub fn outline() -> OpenApi {
     document
 }
 
-/// Notes that each of its operations can be refused for want of the token.
-pub fn require_token(document: &mut OpenApi) {
+/// Notes that each of its operations can be refused for want of the token, or of time or room.
+pub fn add_common_refusals(document: &mut OpenApi) {
     let paths = document.paths.paths.values_mut();
     for operation in paths.flat_map(|path| [&mut path.get, &mut path.patch]).flatten() {
-        let refused = RefOr::Ref(Ref::from_response_name("Refused"));
-        operation.responses.responses.insert("401".into(), refused);
+        for status in ["401", "503"] {
+            let refused = RefOr::Ref(Ref::from_response_name("Refused"));
+            operation.responses.responses.insert(status.into(), refused);
+        }
     }
 }
 

@@ -2,10 +2,12 @@
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode, header};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::admission::check_token;
+use super::reply::{Refusal, Refused};
 use super::state::Shared;
 
 #[derive(Serialize, ToSchema)]
@@ -16,7 +18,10 @@ pub struct Health {
 #[derive(Serialize, ToSchema)]
 pub struct Readiness {
     ready: bool,
-    not_ready: Vec<String>,
+    /// Only for a client that sends the token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    not_ready: Option<Vec<String>>,
 }
 
 /// The process is up.
@@ -28,14 +33,22 @@ pub async fn health() -> Json<Health> {
 }
 
 /// Every connector is streaming and storing.
-#[utoipa::path(get, path = "/readyz", responses(
+#[utoipa::path(get, path = "/readyz", security((), ("token" = [])), responses(
     (status = 200, description = "They are.", body = Readiness),
+    (status = 401, response = Refused),
     (status = 503, description = "Some are not.", body = Readiness),
 ))]
-pub async fn readiness(State(api): Shared) -> (StatusCode, Json<Readiness>) {
+pub async fn readiness(
+    State(api): Shared,
+    headers: HeaderMap,
+) -> Result<(StatusCode, Json<Readiness>), Refusal> {
+    let has_token = headers.contains_key(header::AUTHORIZATION);
+    if has_token {
+        check_token(&api, &headers)?;
+    }
     let not_ready = api.connectors.iter().filter(|handle| !handle.stats.lock().is_at_work());
     let not_ready: Vec<_> = not_ready.map(|handle| handle.connector.id.clone()).collect();
     let ready = not_ready.is_empty();
     let status = if ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-    (status, Json(Readiness { ready, not_ready }))
+    Ok((status, Json(Readiness { ready, not_ready: has_token.then_some(not_ready) })))
 }

@@ -10,7 +10,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::{Metric, Registry};
 
-use super::reply::{Refusal, blocking};
+use super::reply::Refusal;
 use super::state::Shared;
 use crate::query::Evidence;
 use crate::witness::Handle;
@@ -28,7 +28,8 @@ type Counters = Family<Labels, Counter>;
     content_type = "application/openmetrics-text",
 )))]
 pub async fn metrics(State(api): Shared) -> Result<impl IntoResponse, Refusal> {
-    let text = blocking(move || Ok(render(&api.connectors)?)).await?;
+    let connectors = api.connectors.clone();
+    let text = api.brief_work.run(move |_| Ok(render(&connectors)?)).await?;
     Ok((
         [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
         text,
@@ -74,6 +75,7 @@ fn render(connectors: &[Handle]) -> anyhow::Result<String> {
     let unloaded: Gauges =
         family(registry, "plugin_problems", "Plugins whose files do not load or start");
     let outbox: Gauges = family(registry, "outbox_depth", "Alerts waiting for the sink");
+    let set_aside: Gauges = family(registry, "alerts_set_aside", "Alerts that the sink refused");
 
     for handle in connectors {
         let (stats, config) = (handle.stats.lock().clone(), handle.configs.borrow().clone());
@@ -117,7 +119,9 @@ fn render(connectors: &[Handle]) -> anyhow::Result<String> {
         // A store that is gone must not take the other figures with it: they say that it halted.
         let sinks = Evidence::open(&handle.location).and_then(|evidence| evidence.sinks(&config));
         for sink in sinks.unwrap_or_default() {
-            outbox.get_or_create(&with(&[("sink", &sink.name)])).set(sink.pending);
+            let labels = with(&[("sink", &sink.name)]);
+            outbox.get_or_create(&labels).set(sink.pending);
+            set_aside.get_or_create(&labels).set(sink.set_aside);
         }
     }
     let mut text = String::new();

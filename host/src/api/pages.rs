@@ -1,10 +1,11 @@
 //! The paged lists: transactions, findings and gaps, oldest first.
 
-use axum::Json;
-use axum::extract::{Path, Query, State};
+use axum::extract::{Query, State};
+use axum::response::Response;
+use tokio_util::sync::CancellationToken;
 
-use super::reply::{Refusal, Refused, blocking};
-use super::state::Shared;
+use super::reply::{Refusal, Refused};
+use super::state::{Api, ConnectorId, Named, Shared};
 use crate::query::schemas::{Finding, Gap, PageOf, Transaction};
 use crate::query::search::Search;
 use crate::query::{Evidence, Filter, Page, Paging, StoreError};
@@ -17,7 +18,7 @@ type Parameters = Query<Vec<(String, String)>>;
     get,
     path = "/v1/connectors/{id}/transactions",
     operation_id = "listTransactions",
-    params(Paging, Search),
+    params(ConnectorId, Paging, Search),
     responses(
         (status = 200, description = "A page, oldest first.", body = PageOf<Transaction>),
         (status = 400, response = Refused),
@@ -27,10 +28,10 @@ type Parameters = Query<Vec<(String, String)>>;
 )]
 pub async fn transactions(
     State(api): Shared,
-    Path(id): Path<String>,
+    Named(handle): Named,
     parameters: Parameters,
-) -> Result<Json<Page>, Refusal> {
-    search(api.connector(&id)?, parameters, Evidence::transactions).await
+) -> Result<Response, Refusal> {
+    search(&api, handle, parameters, Evidence::transactions).await
 }
 
 /// Findings.
@@ -38,7 +39,7 @@ pub async fn transactions(
     get,
     path = "/v1/connectors/{id}/findings",
     operation_id = "listFindings",
-    params(Paging, Search),
+    params(ConnectorId, Paging, Search),
     responses(
         (status = 200, description = "A page, oldest first.", body = PageOf<Finding>),
         (status = 400, response = Refused),
@@ -48,10 +49,10 @@ pub async fn transactions(
 )]
 pub async fn findings(
     State(api): Shared,
-    Path(id): Path<String>,
+    Named(handle): Named,
     parameters: Parameters,
-) -> Result<Json<Page>, Refusal> {
-    search(api.connector(&id)?, parameters, Evidence::findings).await
+) -> Result<Response, Refusal> {
+    search(&api, handle, parameters, Evidence::findings).await
 }
 
 /// Each gap, in its latest form.
@@ -59,7 +60,7 @@ pub async fn findings(
     get,
     path = "/v1/connectors/{id}/gaps",
     operation_id = "listGaps",
-    params(Paging),
+    params(ConnectorId, Paging),
     responses(
         (status = 200, description = "A page, oldest first.", body = PageOf<Gap>),
         (status = 400, response = Refused),
@@ -69,36 +70,45 @@ pub async fn findings(
 )]
 pub async fn gaps(
     State(api): Shared,
-    Path(id): Path<String>,
+    Named(handle): Named,
     parameters: Parameters,
-) -> Result<Json<Page>, Refusal> {
-    let (handle, mut paging) = (api.connector(&id)?, Paging::default());
+) -> Result<Response, Refusal> {
+    let mut paging = Paging::default();
     for (name, value) in &parameters.0 {
         if !paging.set(name, value).map_err(Refusal::bad_request)? {
             return Err(Refusal::bad_request("gaps take only `after` and `limit`"));
         }
     }
-    blocking(move || Ok(Json(Evidence::open(&handle.location)?.gaps(paging)?))).await
+    answer(&api, move |_| Ok(Evidence::open(&handle.location)?.gaps(paging)?)).await
 }
 
 async fn search(
+    api: &Api,
     handle: Handle,
     Query(parameters): Parameters,
-    read: fn(&Evidence, Filter, Paging) -> anyhow::Result<Page>,
-) -> Result<Json<Page>, Refusal> {
+    read: fn(&Evidence, Filter, Paging, CancellationToken) -> anyhow::Result<Page>,
+) -> Result<Response, Refusal> {
     let (mut paging, mut search) = (Paging::default(), Search::default());
     for (name, value) in &parameters {
         if !paging.set(name, value).map_err(Refusal::bad_request)? {
             search.set(name, value).map_err(Refusal::bad_request)?;
         }
     }
-    blocking(move || {
+    answer(api, move |abandoned| {
         let (evidence, config) =
             (Evidence::open(&handle.location)?, handle.configs.borrow().clone());
         let filter = evidence.filter(search, Some(&config)).map_err(|error| {
             if error.is::<StoreError>() { error.into() } else { Refusal::bad_request(error) }
         })?;
-        Ok(Json(read(&evidence, filter, paging)?))
+        Ok(read(&evidence, filter, paging, abandoned)?)
     })
     .await
+}
+
+async fn answer(
+    api: &Api,
+    read: impl FnOnce(CancellationToken) -> Result<Page, Refusal> + Send + 'static,
+) -> Result<Response, Refusal> {
+    let unsent = api.unsent.clone();
+    api.searches.run(move |abandoned| unsent.answer(read(abandoned)?.into_json())).await
 }

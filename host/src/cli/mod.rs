@@ -1,5 +1,6 @@
 //! The command line: each command's flags, and what it prints.
 
+mod alerts;
 mod backup;
 mod check;
 mod connector;
@@ -106,6 +107,7 @@ enum Command {
   pgwitness findings --class violation --since 1d
   pgwitness findings --plugin row-limit --follow --json")]
     Findings(log::Args),
+    Alerts(alerts::Args),
     Verify(verify::Args),
     Backup(backup::Args),
     Prune(prune::Args),
@@ -184,6 +186,7 @@ fn dispatch(command: Command, common: &Common, out: &mut Out) -> Result<Outcome>
         Command::Log(args) => log::run(args, log::Printed::Records, common, out),
         Command::Show(args) => show::run(&args, common, out),
         Command::Findings(args) => log::run(args, log::Printed::Findings, common, out),
+        Command::Alerts(args) => alerts::run(&args, common, out),
         Command::Verify(args) => verify::run(&args, common, out),
         Command::Backup(args) => backup::run(&args, common, out),
         Command::Prune(args) => prune::run(&args, common, out),

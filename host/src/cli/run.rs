@@ -1,8 +1,11 @@
 //! `run`.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 use super::{Common, Outcome, select};
+use crate::api::TlsFiles;
 use crate::config::Connector;
 use crate::witness::host::{Host, Options};
 use crate::witness::signals::{Repeat, stop_on_signal};
@@ -26,6 +29,12 @@ pub struct Args {
     /// Serve HTTP here. Needs a bearer token in PGWITNESS_API_TOKEN
     #[arg(long, value_name = "HOST:PORT")]
     listen: Option<String>,
+    /// Serve HTTPS, with this certificate chain in PEM form. It is read again when it changes
+    #[arg(long, value_name = "FILE", requires_all = ["listen", "tls_key"])]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's key, in PEM form
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
 }
 
 pub fn run(args: Args, common: &Common) -> Result<Outcome> {
@@ -50,7 +59,9 @@ pub fn run(args: Args, common: &Common) -> Result<Outcome> {
         };
         let host = host??;
         if let Some(address) = &args.listen {
-            crate::api::serve(address, host.handles()).await?;
+            let tls = args.tls_cert.zip(args.tls_key);
+            let tls = tls.map(|(certificate, key)| TlsFiles { certificate, key });
+            crate::api::serve(address, tls, host.handles()).await?;
         }
         host.run(stop, hangups).await.map(|()| Outcome::Fine)
     })

@@ -94,6 +94,10 @@ fn print(status: &Status, out: &mut Out) -> Result<()> {
                 failing.unwrap_or_default()
             ),
         );
+        if let Some(reason) = &sink.set_aside_reason {
+            let alerts = counted(sink.set_aside, "alert");
+            row("", format!("{alerts} set aside, as {reason}; see `pgwitness alerts`"));
+        }
     }
     row("store", format!("{}, up to record {}", HumanBytes(status.store_bytes), status.head_n));
     row("head", or_none(status.head.map(|hash| hash.to_string()).unwrap_or_default()));

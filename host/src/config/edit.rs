@@ -1,16 +1,27 @@
 //! Changes a config's table and column lists, leaving its comments and the rest as they are.
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use toml_edit::{Array, DocumentMut, Item, TableLike, Value};
 
 /// Each list that is given replaces the config's.
 #[derive(Debug, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ListChanges {
+    #[serde(default, deserialize_with = "given")]
+    #[schema(nullable = false)]
     watched_tables: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "given")]
+    #[schema(nullable = false)]
     writable_tables: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "given")]
+    #[schema(nullable = false)]
     sensitive_columns: Option<Vec<String>>,
+}
+
+/// `null` is refused, since it could as well be meant to empty a list as to leave it.
+fn given<'de, D: Deserializer<'de>>(list: D) -> Result<Option<Vec<String>>, D::Error> {
+    Vec::deserialize(list).map(Some)
 }
 
 impl ListChanges {

@@ -5,7 +5,8 @@ use std::io::Write;
 use serde::{Deserialize, Serialize};
 
 use super::canonical::{self, Output, separated};
-use super::change_text::ChangeWriter;
+use super::change::Change;
+use super::change_text::{self, ChangeWriter};
 use super::digest::ChangesDigest;
 use super::record::{FORMAT_VERSION, Kind, Record};
 use super::transaction::{Activity, LogicalMessage, Transaction};
@@ -39,6 +40,25 @@ pub fn to_string(record: &Record) -> String {
     let mut line = Vec::new();
     draft(&mut line, record, None);
     String::from_utf8(line).expect("canonical JSON is UTF-8")
+}
+
+/// What the kept values take in its line, without writing that.
+pub fn values_bytes(tx: &Transaction) -> usize {
+    struct Count(usize);
+    impl Output for Count {
+        fn put(&mut self, bytes: &[u8]) {
+            self.0 += bytes.len();
+        }
+    }
+    let mut count = Count(0);
+    for Change { table, packed, .. } in tx.changes() {
+        for image in [packed.old_image(), packed.new_image()].into_iter().flatten() {
+            for position in 0..packed.width() {
+                change_text::entry(&mut count, table, position, image.cell(position));
+            }
+        }
+    }
+    count.0
 }
 
 fn other(out: &mut Vec<u8>, kind: Kind, connector: Option<&str>, body: &impl Serialize) -> Seams {

@@ -62,7 +62,7 @@ impl Activity {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct LogicalMessage {
     pub prefix: String,
     pub content: Vec<u8>,
@@ -105,6 +105,20 @@ impl Transaction {
             activity: at.activity as usize,
             table: &self.tables[at.activity as usize].table,
             packed: PackedChange::first_in(&self.packed[at.offset as usize..]),
+        }
+    }
+
+    /// All but its images.
+    pub fn without_changes(&self) -> Self {
+        Self {
+            action: self.action.clone(),
+            flags: self.flags.clone(),
+            tables: self.tables.clone(),
+            messages: self.messages.clone(),
+            digest: self.digest().into(),
+            packed: Vec::new(),
+            kept: Vec::new(),
+            ..*self
         }
     }
 

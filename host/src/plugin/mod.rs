@@ -3,6 +3,7 @@
 //! Only this module knows wasmtime.
 
 pub mod bundled;
+mod cache;
 mod context;
 pub mod directory;
 mod instance;

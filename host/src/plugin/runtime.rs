@@ -1,16 +1,16 @@
 //! The Wasm engine, and the compiling of components, with errors in plain words.
 
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow, bail};
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 use wasmtime::component::{Component, HasSelf, Linker};
-use wasmtime::{Cache, CacheConfig, Config, Engine};
+use wasmtime::{Config, Engine};
 
 use super::context::Context;
-use super::{v1, wasi};
+use super::{cache, v1, wasi};
 use crate::evidence::conceal::sha256_of;
 
 const MAX_COMPONENT_BYTES: u64 = 64 << 20;
@@ -46,7 +46,7 @@ impl Runtime {
                 .memory_reservation_for_growth(16 << 20)
                 .memory_guard_size(64 << 10);
         }
-        config.cache(cache());
+        config.cache(cache::open());
         let engine = Engine::new(&config)?;
         let mut linker = Linker::new(&engine);
         wasi::add_to_linker(&mut linker)?;
@@ -129,27 +129,4 @@ pub fn read_component(path: &Path) -> Result<Vec<u8>> {
         .and_then(|file| file.take(MAX_COMPONENT_BYTES).read_to_end(&mut bytes))
         .with_context(cannot_read)?;
     Ok(bytes)
-}
-
-/// The cache holds machine code that is run unchecked, so only its owner may write it. Without
-/// one, plugins are compiled at each start.
-fn cache() -> Option<Cache> {
-    use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-    let variable =
-        |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let shared =
-        || variable("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    let dir = variable("PGWITNESS_CACHE_DIR").or_else(|| Some(shared()?.join("pgwitness")))?;
-    // A folder of its own, since wasmtime deletes whatever else it finds there.
-    let dir = std::path::absolute(dir.join("compiled-plugins")).ok()?;
-    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&dir).ok()?;
-    let metadata = std::fs::metadata(&dir).ok()?;
-    if metadata.uid() != nix::unistd::geteuid().as_raw() || metadata.mode() & 0o022 != 0 {
-        tracing::warn!("not caching compiled plugins: others can write {}", dir.display());
-        return None;
-    }
-    let mut config = CacheConfig::new();
-    // Compressing much-used entries harder would take more memory than all the rest of the host.
-    config.with_directory(dir).with_optimized_compression_usage_counter_threshold(u64::MAX);
-    Cache::new(config).ok()
 }

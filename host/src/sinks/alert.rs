@@ -31,7 +31,7 @@ pub struct Alert {
 }
 
 impl Alert {
-    pub fn read(connector: &str, pending: PendingAlert) -> Result<Self> {
+    pub fn read(connector: &str, pending: &PendingAlert) -> Result<Self> {
         let PendingAlert { entry, action } = pending;
         let record = &entry.record;
         let concern = record.concern().context("the record is not one to alert on")?;
@@ -46,7 +46,7 @@ impl Alert {
             plugin: concern.plugin.map(str::to_owned),
             code: concern.code.to_owned(),
             message: format!("{}{}", if closed { "closed: " } else { "" }, concern.message),
-            action,
+            action: action.clone(),
             head: entry.hash,
             head_n: entry.n,
             data: RawValue::from_string(entry.line())?,

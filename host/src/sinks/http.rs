@@ -7,11 +7,15 @@ use ureq::Agent;
 use ureq::http::Uri;
 use ureq::tls::{RootCerts, TlsConfig};
 
-use super::Undelivered;
+use super::{Refusal, Undelivered, proxy};
 use crate::config::EnvText;
+use crate::text;
 
 /// A longer `Retry-After` is taken for a mistake.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
+
+const MAX_BODY_BYTES: u64 = 64 << 10;
+const REASON_BYTES: usize = 200;
 
 pub struct Endpoint {
     agent: Agent,
@@ -22,7 +26,7 @@ impl Endpoint {
     pub fn new(url: &EnvText, timeout: Duration) -> Result<Self> {
         let usable =
             |url: &Uri| matches!(url.scheme_str(), Some("http" | "https")) && url.host().is_some();
-        let url = url
+        let url: Uri = url
             .resolve("url")?
             .parse()
             .ok()
@@ -34,6 +38,7 @@ impl Endpoint {
         let config = (Agent::config_builder())
             .timeout_global(Some(timeout))
             .http_status_as_error(false)
+            .proxy(proxy::for_url(&url)?)
             // A redirect would take row values somewhere that nobody configured.
             .max_redirects(0)
             .user_agent(concat!("pgwitness/", env!("CARGO_PKG_VERSION")))
@@ -50,7 +55,7 @@ impl Endpoint {
             error => format!("the request failed: {error}"),
         })?;
         // Read, so that the connection can be used again.
-        let _ = response.body_mut().with_config().limit(64 << 10).read_to_vec();
+        let body = response.body_mut().with_config().limit(MAX_BODY_BYTES).read_to_vec();
         if response.status().is_success() {
             return Ok(());
         }
@@ -61,7 +66,22 @@ impl Endpoint {
         Err(Undelivered {
             cause: format!("the server answered {}", response.status()),
             retry_after,
+            refusal: Some(Refusal {
+                status: response.status().as_u16(),
+                reason: self.reason_in(&body.unwrap_or_default()),
+            }),
         })
+    }
+
+    /// Servers often repeat the path that they were asked for.
+    fn reason_in(&self, body: &[u8]) -> String {
+        let mut reason = String::from_utf8_lossy(body).trim().to_owned();
+        for secret in [self.url.path(), self.url.query().unwrap_or_default()] {
+            if secret.len() > 1 {
+                reason = reason.replace(secret.trim_start_matches('/'), "…");
+            }
+        }
+        text::shortened(&reason, REASON_BYTES).into_owned()
     }
 }
 

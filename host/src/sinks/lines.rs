@@ -1,8 +1,10 @@
 //! Sinks that take JSON Lines: a file, and standard output.
 
 use std::io::Write;
+use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 use super::{Alert, Sink, Undelivered};
 
@@ -49,8 +51,12 @@ impl Sink for Stdout {
     }
 
     fn deliver(&mut self, alerts: &[Alert]) -> Result<(), Undelivered> {
-        let mut out = std::io::stdout().lock();
-        let written = out.write_all(lines(alerts).as_bytes()).and_then(|()| out.flush());
+        // Not through the standard library's handle, whose lock a stalled reader would make the
+        // process wait for at its end.
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn = TURN.lock();
+        let out = std::io::stdout().as_fd().try_clone_to_owned().map(std::fs::File::from);
+        let written = out.and_then(|mut out| out.write_all(lines(alerts).as_bytes()));
         Ok(written.map_err(|error| format!("cannot write to standard output: {error}"))?)
     }
 }

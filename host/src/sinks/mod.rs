@@ -6,7 +6,11 @@
 mod alert;
 mod http;
 mod lines;
+mod proxy;
+mod route;
+pub mod set_aside;
 mod slack;
+mod undelivered;
 mod webhook;
 mod worker;
 
@@ -14,7 +18,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use self::alert::Alert;
+pub use self::alert::Alert;
+use self::undelivered::{Refusal, Undelivered};
 use self::worker::SinkWorker;
 use crate::config::Config;
 use crate::config::sink::{Destination, SinkConfig};
@@ -33,18 +38,6 @@ trait Sink: Send {
     /// How long to wait after a delivery, while more alerts gather.
     fn rest(&self) -> Duration {
         Duration::ZERO
-    }
-}
-
-struct Undelivered {
-    /// Without the URL, which may be a secret.
-    cause: String,
-    retry_after: Option<Duration>,
-}
-
-impl From<String> for Undelivered {
-    fn from(cause: String) -> Self {
-        Self { cause, retry_after: None }
     }
 }
 

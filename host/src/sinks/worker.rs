@@ -1,4 +1,4 @@
-//! The thread that takes one sink's alerts from the outbox to the sink, in order.
+//! The thread that drives one sink's route: when it delivers, waits and ends.
 
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -7,7 +7,8 @@ use anyhow::Result;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use flume::RecvTimeoutError;
 
-use super::{Alert, Sink, Undelivered};
+use super::route::Route;
+use super::{Sink, Undelivered};
 use crate::store::{Location, Outbox};
 
 const FIRST_DELAY: Duration = Duration::from_millis(100);
@@ -23,11 +24,8 @@ pub struct SinkWorker {
     ended: flume::Receiver<()>,
 }
 
-struct Route {
-    name: String,
-    connector: String,
-    sink: Box<dyn Sink>,
-    outbox: Outbox,
+struct Driver {
+    route: Route,
     woken: flume::Receiver<()>,
     deadline: Arc<OnceLock<Instant>>,
     /// When the deliveries so far are to be noted.
@@ -39,17 +37,10 @@ impl SinkWorker {
         let ((wake, woken), (ending, ended)) = (flume::bounded(1), flume::bounded(0));
         let outbox = Outbox::new(location.open()?, &name)?;
         let deadline = Arc::<OnceLock<_>>::default();
-        let route = Route {
-            name,
-            connector: location.connector.clone(),
-            sink,
-            outbox,
-            woken,
-            deadline: deadline.clone(),
-            note_at: None,
-        };
+        let route = Route::new(name, location.connector.clone(), sink, outbox);
+        let driver = Driver { route, woken, deadline: deadline.clone(), note_at: None };
         std::thread::Builder::new().name("sink".into()).spawn(move || {
-            route.run();
+            driver.run();
             drop(ending);
         })?;
         Ok(Self { wake, deadline, ended })
@@ -69,7 +60,7 @@ impl SinkWorker {
     }
 }
 
-impl Route {
+impl Driver {
     fn run(mut self) {
         let policy = ExponentialBuilder::new()
             .with_min_delay(FIRST_DELAY)
@@ -86,22 +77,23 @@ impl Route {
                     delays = None;
                     self.rest()
                 }
-                Err(Undelivered { cause, retry_after }) => {
+                Err(failure) => {
                     if delays.is_none() {
                         tracing::warn!(
-                            "{}: the sink {} failed, and will be tried again: {cause}",
-                            self.connector,
-                            self.name
+                            "{}: the sink {} failed, and will be tried again: {}",
+                            self.route.connector,
+                            self.route.name,
+                            failure.cause
                         );
                     }
-                    self.outbox.failed(cause);
+                    self.route.outbox.failed(failure.with_reason());
                     self.note_at = Some(Instant::now());
                     self.note_deliveries();
                     let delay = delays
                         .get_or_insert_with(|| policy.build())
                         .next()
                         .unwrap_or(LONGEST_DELAY);
-                    self.wait(Instant::now() + delay.max(retry_after.unwrap_or_default()))
+                    self.wait(Instant::now() + delay.max(failure.retry_after.unwrap_or_default()))
                 }
             };
             if !goes_on || self.note_at.is_some_and(|due| due <= Instant::now()) {
@@ -115,16 +107,11 @@ impl Route {
 
     /// Returns whether there was anything to deliver.
     fn deliver_next(&mut self) -> Result<bool, Undelivered> {
-        let in_words = |error: anyhow::Error| format!("the outbox cannot be used: {error:#}");
-        let pending = self.outbox.pending(self.sink.capacity());
-        let pending = pending.map_err(|error| in_words(error.into()))?;
-        let alerts = pending.into_iter().map(|pending| Alert::read(&self.connector, pending));
-        let alerts: Vec<_> = alerts.collect::<Result<_>>().map_err(in_words)?;
-        let Some(last) = alerts.last() else { return Ok(false) };
-        self.sink.deliver(&alerts)?;
-        self.outbox.delivered(last.head_n);
+        if !self.route.advance()? {
+            return Ok(false);
+        }
         self.note_at.get_or_insert_with(|| Instant::now() + NOTING_PERIOD);
-        if !self.sink.rest().is_zero() {
+        if !self.route.sink.rest().is_zero() {
             self.note_deliveries();
         }
         Ok(true)
@@ -133,7 +120,7 @@ impl Route {
     fn note_deliveries(&mut self) {
         if self.note_at.is_some() {
             // If the store cannot even take this, the committer is saying so.
-            self.note_at = self.outbox.save().err().map(|_| Instant::now() + NOTING_PERIOD);
+            self.note_at = self.route.outbox.save().err().map(|_| Instant::now() + NOTING_PERIOD);
         }
     }
 
@@ -147,7 +134,7 @@ impl Route {
 
     /// A host that is ending cuts the rest short, for one last message.
     fn rest(&self) -> bool {
-        let until = Instant::now() + self.sink.rest();
+        let until = Instant::now() + self.route.sink.rest();
         while self.deadline.get().is_none()
             && Instant::now() < until
             && !self.woken.is_disconnected()

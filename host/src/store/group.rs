@@ -53,7 +53,15 @@ impl Group {
 
     /// The first record's line, with the verdict that an export adds to a transaction.
     pub fn exported_line(&self) -> String {
-        let mut line = self.first.line();
+        self.with_verdict(self.first.line())
+    }
+
+    /// It has `changes_omitted`, and does not match its hash.
+    pub fn exported_line_without_changes(&self) -> String {
+        self.with_verdict(self.first.line_without_changes())
+    }
+
+    fn with_verdict(&self, mut line: String) -> String {
         if let Some(verdict) = self.verdict {
             line.pop();
             line.extend([r#","verdict":""#, verdict.into_str(), r#""}"#]);

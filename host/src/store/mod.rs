@@ -36,7 +36,7 @@ pub use follow::Follower;
 pub use group::Group;
 pub use handle::Store;
 pub use location::Location;
-pub use outbox::{Outbox, PendingAlert, SinkHealth};
+pub use outbox::{Outbox, PendingAlert, SetAside, SinkHealth};
 pub use prune::{Cutoff, Pruning};
 pub use requests::{Request, RequestId};
 pub use scan::Scan;

@@ -52,7 +52,12 @@ impl<'a> Scan<'a> {
     }
 
     pub fn next(&mut self) -> Result<Option<Group>> {
-        while self.ready.is_empty() && self.after < self.head.n {
+        self.next_unless(|| false)
+    }
+
+    /// Ends early, between two blocks, once `gives_up` says so.
+    pub fn next_unless(&mut self, gives_up: impl Fn() -> bool) -> Result<Option<Group>> {
+        while self.ready.is_empty() && self.after < self.head.n && !gives_up() {
             match self.next_block()? {
                 Some((heading, entries)) => self.take(&heading, entries),
                 None => self.after = self.head.n,

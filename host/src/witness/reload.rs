@@ -1,12 +1,14 @@
 //! Takes up changed configs and plugins while the host runs.
 
-use std::path::PathBuf;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use tokio::sync::watch;
 
+use super::runtime::panicked;
 use super::stats::SharedStats;
 use crate::config::{Config, Connector};
 use crate::files::Changes;
@@ -90,7 +92,7 @@ impl PluginDirectory {
                 match asked.recv_timeout(POLL) {
                     Err(flume::RecvTimeoutError::Disconnected) => return,
                     Err(flume::RecvTimeoutError::Timeout) if !changes.poll() => {}
-                    _ => match loader.list(&dir) {
+                    _ => match list_afresh_after_panic(&mut loader, &dir) {
                         Ok(listing) => drop(sender.send_replace(Arc::new(listing))),
                         Err(error) => tracing::error!("the plugins stay as they are: {error:#}"),
                     },
@@ -103,4 +105,12 @@ impl PluginDirectory {
     pub fn reload(&self) {
         let _ = self.requests.try_send(());
     }
+}
+
+/// The thread must outlive a panic in the compiler, or no later change would be taken.
+fn list_afresh_after_panic(loader: &mut Loader, dir: &Path) -> Result<PluginFolder> {
+    catch_unwind(AssertUnwindSafe(|| loader.list(dir))).unwrap_or_else(|_| {
+        *loader = Loader::default();
+        Err(panicked())
+    })
 }

@@ -46,6 +46,22 @@ impl Entry {
         String::from_utf8(line).expect("canonical JSON is UTF-8")
     }
 
+    pub(in crate::store) fn line_without_changes(&self) -> String {
+        let (Record::Transaction(tx), mut draft) = (&self.record, Vec::new()) else {
+            return self.line();
+        };
+        let connector = match &self.text {
+            Text::Unwritten { connector } => Some(&**connector),
+            _ => None,
+        };
+        let record = Record::Transaction(Arc::new(tx.without_changes()));
+        let seams = encode::draft(&mut draft, &record, connector);
+        let mut line = chain::line(&draft, seams, self.before(), self.hash);
+        line.pop();
+        line.extend(br#","changes_omitted":true}"#);
+        String::from_utf8(line).expect("canonical JSON is UTF-8")
+    }
+
     /// `scratch` is any buffer.
     pub fn matches_hash(&self, scratch: &mut Vec<u8>) -> bool {
         let matches = |draft: &[u8], seams| chain::hash(draft, seams, self.before()) == self.hash;

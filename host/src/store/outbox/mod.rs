@@ -1,6 +1,7 @@
 //! Alerts that wait for their sinks. An alert is its record's number, until a prune copies it.
 
 pub mod batch;
+mod set_aside;
 
 use std::collections::BTreeSet;
 use std::ops::ControlFlow::{Break, Continue};
@@ -8,6 +9,7 @@ use std::ops::ControlFlow::{Break, Continue};
 use serde::Serialize;
 
 use self::batch::{AlertBatch, AlertCopy, Deliveries};
+pub use self::set_aside::SetAside;
 use super::backend::{Change, Flow, Space};
 use super::block::{BlockReader, Entry};
 use super::error::{Result, StoreError};
@@ -17,10 +19,17 @@ use super::view::View;
 use crate::evidence::attribution::Action;
 use crate::evidence::record::Record;
 
+#[derive(Clone)]
 pub struct PendingAlert {
     pub entry: Entry,
     /// The ledger row behind it.
     pub action: Option<Action>,
+}
+
+impl PendingAlert {
+    fn copy(&self) -> AlertCopy {
+        AlertCopy { n: self.entry.n, line: self.entry.line(), action: self.action.clone() }
+    }
 }
 
 #[derive(Debug, Default, Serialize, utoipa::ToSchema)]
@@ -31,6 +40,11 @@ pub struct SinkHealth {
     pub failures: u64,
     #[schema(required)]
     pub last_error: Option<String>,
+    /// Alerts that it refused, which wait for `pgwitness alerts`.
+    pub set_aside: u64,
+    /// Why it refused the last of those.
+    #[schema(required)]
+    pub set_aside_reason: Option<String>,
 }
 
 /// One sink's side of the outbox. If its notes are lost, alerts are merely sent again.
@@ -75,13 +89,27 @@ impl Outbox {
     }
 
     pub fn save(&self) -> Result<()> {
-        let sink = &self.sink;
-        let keys = AlertBatch::key(sink, 0)..AlertBatch::key(sink, self.deliveries.through + 1);
-        self.store.backend.post(&[
-            Change::Remove { space: Space::Outbox, keys },
-            values::put_json(Space::Sinks, sink.as_bytes().into(), &self.deliveries),
-        ])
+        self.store.backend.post(&notes(&self.sink, &self.deliveries))
     }
+
+    /// Moves the oldest alerts out of the way, at once.
+    pub fn set_aside(&mut self, alerts: &[PendingAlert], reason: String) -> Result<()> {
+        let Some(last) = alerts.last() else { return Ok(()) };
+        let deliveries = Deliveries { through: last.entry.n, ..Deliveries::default() };
+        let mut changes = set_aside::additions(&self.sink, alerts, reason);
+        changes.extend(notes(&self.sink, &deliveries));
+        self.store.backend.post(&changes)?;
+        self.deliveries = deliveries;
+        Ok(())
+    }
+}
+
+fn notes(sink: &str, deliveries: &Deliveries) -> [Change; 2] {
+    let keys = AlertBatch::key(sink, 0)..AlertBatch::key(sink, deliveries.through + 1);
+    [
+        Change::Remove { space: Space::Outbox, keys },
+        values::put_json(Space::Sinks, sink.as_bytes().into(), deliveries),
+    ]
 }
 
 /// Reads alerts from their blocks, keeping what it needs of the last one.
@@ -104,8 +132,7 @@ impl AlertFinder {
         let at = self.candidates.binary_search_by_key(&n, |it| it.entry.n);
         let at =
             at.map_err(|_| StoreError::Damaged(format!("the alert for record {n} has none")))?;
-        let PendingAlert { entry, action } = &self.candidates[at];
-        Ok(PendingAlert { entry: entry.clone(), action: action.clone() })
+        Ok(self.candidates[at].clone())
     }
 
     fn read_copy(&mut self, copy: &AlertCopy) -> Result<PendingAlert> {
@@ -136,28 +163,43 @@ impl View<'_> {
         &self,
         configured: impl Iterator<Item = &'a str>,
     ) -> Result<Vec<SinkHealth>> {
-        let configured: BTreeSet<_> = configured.map(str::to_owned).collect();
+        let mut names: BTreeSet<_> = configured.map(str::to_owned).collect();
+        let configured = names.clone();
+        names.extend(self.queues()?.iter().map(|queue| set_aside::sink_of(queue).to_owned()));
         let mut sinks = Vec::new();
-        for name in configured.union(&self.sinks_with_alerts()?) {
-            let Deliveries { through, failures, last_error } = self.deliveries(name)?;
-            let mut pending = 0;
-            self.alert_batches(name, through, |batch| {
-                pending += batch.numbers.iter().filter(|n| **n > through).count() as u64;
-                Ok(Continue(()))
-            })?;
-            if pending > 0 {
-                sinks.push(SinkHealth { name: name.clone(), pending, failures, last_error });
-            } else if configured.contains(name) {
-                sinks.push(SinkHealth { name: name.clone(), ..SinkHealth::default() });
+        for name in names {
+            let (mut sink, aside) = (SinkHealth::default(), set_aside::queue_of(&name));
+            let deliveries = self.deliveries(&name)?;
+            sink.pending = self.count_alerts(&name, deliveries.through)?;
+            if sink.pending > 0 {
+                sink.failures = deliveries.failures;
+                sink.last_error = deliveries.last_error;
+            }
+            sink.set_aside = self.count_alerts(&aside, 0)?;
+            if sink.set_aside > 0 {
+                sink.set_aside_reason = self.deliveries(&aside)?.last_error;
+            }
+            if sink.pending + sink.set_aside > 0 || configured.contains(&name) {
+                sinks.push(SinkHealth { name, ..sink });
             }
         }
         Ok(sinks)
     }
 
+    fn count_alerts(&self, queue: &str, after: u64) -> Result<u64> {
+        let mut count = 0;
+        self.alert_batches(queue, after, |batch| {
+            count += batch.numbers.iter().filter(|n| **n > after).count() as u64;
+            Ok(Continue(()))
+        })?;
+        Ok(count)
+    }
+
     /// What keeps the waiting alerts whole once the records past `after`, up to `last`, are pruned.
     pub(super) fn copy_alerts(&self, after: u64, last: u64) -> Result<Vec<Change>> {
         let (mut changes, mut finder) = (Vec::new(), AlertFinder::default());
-        for sink in self.sinks_with_alerts()? {
+        // Those set aside have their copies already.
+        for sink in self.queues()?.into_iter().filter(|queue| set_aside::sink_of(queue) == queue) {
             let delivered = self.deliveries(&sink)?.through;
             self.alert_batches(&sink, after.max(delivered), |mut batch| {
                 if batch.numbers.first().is_none_or(|first| *first > last) {
@@ -166,8 +208,7 @@ impl View<'_> {
                 let mut copies = batch.copies()?;
                 let copied = copies.last().map_or(0, |copy| copy.n).max(delivered);
                 for &n in batch.numbers.iter().filter(|n| **n > copied && **n <= last) {
-                    let PendingAlert { entry, action } = finder.find(self, n)?;
-                    copies.push(AlertCopy { n, line: entry.line(), action });
+                    copies.push(finder.find(self, n)?.copy());
                 }
                 batch.set_copies(&copies);
                 changes.push(batch.put(&sink));
@@ -192,7 +233,8 @@ impl View<'_> {
         self.values(Space::Outbox, &keys, |_, value| visit(AlertBatch::decode(value)?))
     }
 
-    fn sinks_with_alerts(&self) -> Result<BTreeSet<String>> {
+    /// Those that hold any alert.
+    fn queues(&self) -> Result<BTreeSet<String>> {
         let (mut sinks, mut next) = (BTreeSet::new(), Some(Vec::new()));
         while let Some(start) = next.take() {
             self.values(Space::Outbox, &values::from(start), |key, _| {
