@@ -116,6 +116,10 @@ pub struct BeginAction {
     pub security_definer: bool,
     pub strict: bool,
     pub settings: Vec<String>,
+    /// The transaction that last created or replaced it.
+    pub defined_by: Option<u32>,
+    /// Earlier `xmin`s of its row, since which `init` vouches that only its grants have changed.
+    pub regranted_from: Vec<u32>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -200,6 +204,11 @@ impl Catalog {
         self.tables.values().find(|table| table.name == *name)
     }
 
+    /// For looking many up.
+    pub fn by_name(&self) -> HashMap<&TableName, &CatalogTable> {
+        self.tables.values().map(|table| (&table.name, table)).collect()
+    }
+
     /// The ledger, the watched tables and their descendants, by oid.
     pub fn watched(&self, scope: &Scope) -> BTreeMap<u32, Watched<'_>> {
         let named: std::collections::HashSet<_> = scope.watched_and_ledger().collect();
@@ -258,6 +267,11 @@ impl Catalog {
 }
 
 impl CatalogTable {
+    /// As a replica identity.
+    pub fn has_usable_key(&self) -> bool {
+        !self.key.is_empty() && !self.key_is_deferrable
+    }
+
     pub fn generated(&self, kind: Generated) -> Vec<&str> {
         self.columns
             .iter()

@@ -1,5 +1,6 @@
 //! The ways in which the catalogs, as they stand, fall short of the boundary.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use super::Scope;
@@ -127,6 +128,7 @@ pub fn find(catalog: &Catalog, scope: &Scope) -> Vec<Defect> {
     };
     let mut defects: Vec<_> = publication_flaws.into_iter().map(overall).collect();
 
+    let named: HashSet<_> = scope.watched.iter().collect();
     let about = |flaw, name: &TableName, root: Option<&CatalogTable>| Defect {
         flaw,
         subject: name.typed(),
@@ -136,10 +138,10 @@ pub fn find(catalog: &Catalog, scope: &Scope) -> Vec<Defect> {
             .chain([name])
             .map(TableName::to_string)
             .collect(),
-        inherited: root.is_some() && !scope.watched.contains(name),
+        inherited: root.is_some() && !named.contains(name),
     };
     let watched = catalog.watched(scope);
-    let present: std::collections::HashSet<_> =
+    let present: HashSet<_> =
         watched.values().map(|watched| &watched.table.name).collect();
     let missing = scope.watched_and_ledger().filter(|name| !present.contains(name));
     defects.extend(missing.map(|name| about(Flaw::NoTable, &name, None)));
@@ -179,8 +181,9 @@ pub fn unknown_sensitive_column(
     scope: &Scope,
     was_seen: impl Fn(&crate::evidence::name::ColumnName) -> bool,
 ) -> Option<String> {
+    let tables = catalog.by_name();
     scope.sensitive.iter().filter(|name| !was_seen(name)).find_map(|name| {
-        let problem = match catalog.table(&name.table) {
+        let problem = match tables.get(&name.table) {
             None if scope.watched.contains(&name.table) => return None,
             None => format!("there is no table {}", name.table.typed()),
             Some(table) if table.columns.iter().any(|column| column.name == name.column) => return None,

@@ -36,15 +36,20 @@ pub fn slot_missing(slot: &str) -> Halt {
     halt("slot_missing", detail, format!("Find out who dropped it, then {REBASELINE}"))
 }
 
-pub fn slot_invalidated(slot: &str) -> Halt {
-    let detail = format!(
-        "the server invalidated the replication slot {slot} and removed WAL that it needed"
-    );
-    halt(
-        "slot_invalidated",
-        detail,
-        format!("Consider a larger max_slot_wal_keep_size, then {REBASELINE}"),
-    )
+/// `reason` is the server's, which it gives from Postgres 17.
+pub fn slot_invalidated(slot: &str, reason: Option<&str>) -> Halt {
+    let (cause, advice) = match reason {
+        Some("idle_timeout") => (
+            "because it was idle for longer than idle_replication_slot_timeout",
+            "Consider a longer idle_replication_slot_timeout",
+        ),
+        Some("wal_removed") | None => {
+            ("and removed WAL that it needed", "Consider a larger max_slot_wal_keep_size")
+        }
+        Some(_) => ("for the reason in pg_replication_slots", "Mend that"),
+    };
+    let detail = format!("the server invalidated the replication slot {slot} {cause}");
+    halt("slot_invalidated", detail, format!("{advice}, then {REBASELINE}"))
 }
 
 pub fn slot_conflict(slot: &str, problem: &str) -> Halt {

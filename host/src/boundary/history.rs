@@ -47,6 +47,10 @@ impl WalSource {
         if self.database_oid != other.database_oid {
             return Kinship::OtherDatabase;
         }
+        if self.timeline == other.timeline && other.forks.is_empty() {
+            // The server may lack its history file.
+            return Kinship::SameTimeline;
+        }
         let first = self.forks.first().map_or(self.timeline, |(timeline, _)| *timeline);
         let theirs = other.stretches().skip_while(|(timeline, _)| *timeline != first);
         let mut kinship = Kinship::UnknownTimeline;
@@ -107,6 +111,10 @@ impl Overlap {
 
     pub fn is_passed_at(&self, position: Position) -> bool {
         position >= self.end
+    }
+
+    pub fn expects(&self, commit: CommitId) -> bool {
+        self.expected.front() == Some(&commit)
     }
 
     /// Takes a commit that holds evidence. Fails, if it differs, with where the WALs last agreed.

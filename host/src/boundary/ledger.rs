@@ -1,6 +1,8 @@
 //! The objects that `init` creates so that actions can be attributed.
 
 use super::catalog::BeginAction;
+use crate::evidence::Time;
+use crate::evidence::attribution::TRIM_PREFIX;
 
 pub const OWNER: &str = "deedglass_owner";
 pub const AGENT: &str = "deedglass_agent";
@@ -30,6 +32,11 @@ CREATE TABLE deedglass.ledger (
     db_role text
 )";
 
+/// What a subscriber needs to take the ledger's rows.
+pub const SUBSCRIBER_TABLE: &str = "CREATE SCHEMA deedglass; CREATE TABLE deedglass.ledger (action_id text \
+    PRIMARY KEY, org_id text, agent_id text, intent_hash text, sql_digest text, xid8 xid8, created_at \
+    timestamptz, db_role text)";
+
 /// Every set-up database holds this text, and a host halts on any other: it must not change.
 const BODY: &str = "
 BEGIN
@@ -57,6 +64,61 @@ pub fn create_function() -> String {
     OUT xid8 xid8, OUT marker_lsn pg_lsn)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $body${BODY}$body$"
+    )
+}
+
+/// Runs a `GRANT` or `REVOKE` on the function, and notes in its comment which versions of its row
+/// came before. A look that last saw one of those knows that nothing else happened to it.
+pub fn regrant(statement: &str) -> String {
+    let mut tag = String::from("grant");
+    while statement.contains(&format!("${tag}$")) {
+        tag.push('_');
+    }
+    format!(
+        "DO ${tag}$
+DECLARE versions text := (
+    SELECT concat_ws(' ', f.xmin, substring(description FROM 'versions ((?:[0-9]+ ?){{1,20}})'))
+    FROM pg_proc f
+    LEFT JOIN pg_description d ON objoid = f.oid AND classoid = f.tableoid AND d.xmin = f.xmin
+    WHERE f.oid = '{FUNCTION}'::regprocedure);
+BEGIN
+    {statement};
+    EXECUTE format('COMMENT ON FUNCTION {FUNCTION} IS %L',
+        'Only its grants differ from versions ' || trim(versions));
+END ${tag}$"
+    )
+}
+
+/// What the statement of [`trim`] did, as it leaves that in the setting `pgwitness.trim`.
+#[derive(Debug, Default, serde::Deserialize)]
+pub struct TrimRound {
+    pub removed: u64,
+    pub last_xid: Option<u64>,
+    /// The first row that stays is old enough to go.
+    pub has_more: bool,
+}
+
+/// Deletes some of the first rows by xid: those past `after`, below `below`, and ahead of any
+/// that is not old enough.
+pub fn trim(after: u64, below: u64, before: Time) -> String {
+    const ROWS: u32 = 50_000;
+    format!(
+        "SELECT pg_logical_emit_message(true, '{TRIM_PREFIX}', '');
+WITH first AS (
+    SELECT xid8, created_at < '{before}' AS is_old FROM deedglass.ledger
+    WHERE xid8 > '{after}' ORDER BY xid8 FETCH FIRST {ROWS} ROWS WITH TIES
+), stop AS (
+    SELECT min(xid8) AS xid8 FROM first WHERE NOT is_old OR xid8 >= '{below}'
+), gone AS (
+    DELETE FROM deedglass.ledger WHERE xid8 > '{after}' AND xid8 <= (
+        SELECT max(xid8) FROM first WHERE (xid8 >= (SELECT xid8 FROM stop)) IS NOT TRUE)
+    RETURNING xid8
+)
+SELECT set_config('pgwitness.trim', json_build_object(
+    'removed', count(*),
+    'last_xid', max(xid8)::text::int8,
+    'has_more', EXISTS (SELECT FROM first JOIN stop USING (xid8) WHERE is_old))::text, true)
+FROM gone"
     )
 }
 
@@ -113,5 +175,7 @@ pub fn function_as_made() -> BeginAction {
         security_definer: true,
         strict: false,
         settings: SETTINGS.map(str::to_owned).to_vec(),
+        defined_by: Some(1),
+        regranted_from: Vec::new(),
     }
 }

@@ -7,13 +7,19 @@ pub mod check;
 pub mod defect;
 mod gap_code;
 pub mod halts;
+pub mod hazards;
 pub mod history;
 pub mod ledger;
+pub mod notes;
 pub mod plan;
+pub mod service;
 pub mod setup;
+pub mod surroundings;
 pub mod tracker;
 
-use crate::evidence::name::{ColumnName, LEDGER, TableName};
+use std::collections::HashSet;
+
+use crate::evidence::name::{ColumnName, TableName};
 
 /// The boundary as the config asks for it.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -23,6 +29,8 @@ pub struct Scope {
     pub watched: Vec<TableName>,
     pub writable: Vec<TableName>,
     pub sensitive: Vec<ColumnName>,
+    /// They may call `begin_action`, and are not agents.
+    pub service_roles: Vec<String>,
 }
 
 impl Scope {
@@ -35,15 +43,10 @@ impl Scope {
         self.watched_and_ledger().chain(self.sensitive.iter().map(|column| column.table.clone()))
     }
 
-    /// By the name that records use.
-    pub fn watches(&self, name: &str) -> bool {
-        name == LEDGER || self.watched.iter().any(|table| table.is(name))
-    }
-
     /// What is wrong, and the line that mends it, if agents may write where nothing is watched.
     pub fn unwatched_writable(&self) -> Option<String> {
-        let unwatched: Vec<_> =
-            self.writable.iter().filter(|table| !self.watched.contains(table)).collect();
+        let watched: HashSet<_> = self.watched.iter().collect();
+        let unwatched: Vec<_> = self.writable.iter().filter(|it| !watched.contains(it)).collect();
         let names: Vec<_> = unwatched.iter().map(|table| table.typed()).collect();
         let all = self.watched.iter().chain(unwatched).map(TableName::typed);
         (!names.is_empty()).then(|| {

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::ledger::GUARD_BODY;
+use super::ledger::{AGENT, GUARD_BODY};
+use super::notes::{Identity, Notes};
+use super::surroundings::Surroundings;
 use crate::evidence::Position;
 use crate::evidence::name::TableName;
 
@@ -22,12 +24,22 @@ pub struct Setup {
     /// `None` when a slot may hold WAL without limit.
     pub wal_keep_cap: Option<String>,
     pub user: String,
-    /// The user and whichever of the three roles exist.
+    pub database_owner: String,
+    /// `createrole_self_grant` would make the user a member of each role that it creates.
+    pub joins_new_roles: bool,
+    /// The user, and whichever exist of the three roles, the service roles and `rds_replication`.
     pub roles: BTreeMap<String, Role>,
     /// The roles whose privileges the user has.
     pub user_acts_as: Vec<String>,
     pub everyone_can_connect: bool,
     pub schema_owner: Option<String>,
+    pub schema_comment: Option<String>,
+    /// Whether the database's owner has what is granted to `pg_database_owner`.
+    pub owner_inherits: bool,
+    /// Other logins, agents aside, that can read every table but the ledger.
+    pub readers_without_ledger: Vec<String>,
+    #[serde(skip)]
+    pub around: Surroundings,
     pub ledger_has_xid_index: bool,
     /// Roles other than its owner that are granted writes on the ledger, or would be by default.
     pub ledger_writers: Vec<String>,
@@ -54,6 +66,8 @@ pub struct LedgerGuard {
 pub struct Role {
     pub superuser: bool,
     pub login: bool,
+    pub inherits: bool,
+    /// By its attribute, or by `rds_replication`.
     pub replication: bool,
     pub creates_roles: bool,
     pub can_connect: bool,
@@ -72,10 +86,15 @@ pub struct TableSetup {
     pub agent_uses_schema: bool,
     pub agent_can_write: bool,
     pub agent_has_own_grant: bool,
-    /// The sequences behind its serial columns that the agent cannot use.
-    pub agent_lacks_sequences: Vec<TableName>,
-    /// Publications under which full identity would make Postgres refuse updates.
-    pub narrow_publications: Vec<String>,
+    /// The sequences behind its columns' defaults that the agent cannot use, with their owners.
+    pub agent_lacks_sequences: Vec<(TableName, String)>,
+    /// Row security is on, and no policy lets the agent write.
+    pub agent_lacks_policy: bool,
+    pub identity: Identity,
+    /// The indexes that could be its replica identity.
+    pub identity_indexes: Vec<String>,
+    /// A subscription fills it.
+    pub is_subscribed: bool,
     /// Triggers, rules and cascading foreign keys, by name.
     pub side_effects: Vec<String>,
 }
@@ -99,6 +118,7 @@ pub struct Slot {
     pub two_phase: bool,
     pub temporary: bool,
     pub invalidated: bool,
+    pub invalidation_reason: Option<String>,
     pub active_pid: Option<i32>,
     /// Its sender is held back by `synchronized_standby_slots`.
     pub waits_for_standby: bool,
@@ -127,8 +147,26 @@ impl Setup {
         })
     }
 
+    pub fn publishes_generated_columns(&self) -> bool {
+        self.version >= 180_000
+    }
+
+    pub fn notes(&self) -> Notes {
+        Notes::read(self.schema_comment.as_deref())
+    }
+
     pub fn user_role(&self) -> Role {
         self.role(&self.user).unwrap_or_default()
+    }
+}
+
+impl TableSetup {
+    /// What is wrong and the fix, if row security keeps agents from writing it.
+    pub fn missing_policy(&self, name: &TableName) -> Option<(String, String)> {
+        self.agent_lacks_policy.then(|| {
+            let message = format!("{} has row security, and no policy lets {AGENT} write", name.typed());
+            (message, format!("Run CREATE POLICY agents ON {} TO {AGENT} USING (…)", name.sql()))
+        })
     }
 }
 

@@ -6,8 +6,10 @@ mod check;
 mod connector;
 mod demo;
 mod init;
+mod ledger;
 mod log;
 mod output;
+mod plan;
 mod plugin;
 mod prune;
 mod rebaseline;
@@ -18,6 +20,7 @@ mod run;
 mod select;
 mod show;
 mod status;
+mod uninstall;
 mod verify;
 
 use std::path::PathBuf;
@@ -112,6 +115,9 @@ enum Command {
     Backup(backup::Args),
     Prune(prune::Args),
     Rebaseline(rebaseline::Args),
+    #[command(subcommand)]
+    Ledger(ledger::Command),
+    Uninstall(uninstall::Args),
     Record(record::Args),
     Replay(replay::Args),
     #[command(subcommand)]
@@ -191,6 +197,8 @@ fn dispatch(command: Command, common: &Common, out: &mut Out) -> Result<Outcome>
         Command::Backup(args) => backup::run(&args, common, out),
         Command::Prune(args) => prune::run(&args, common, out),
         Command::Rebaseline(args) => rebaseline::run(&args, common, out),
+        Command::Ledger(command) => ledger::run(&command, common, out),
+        Command::Uninstall(args) => uninstall::run(&args, common, out),
         Command::Record(args) => record::run(&args, common, out),
         Command::Replay(args) => replay::run(&args, common, out),
         Command::Plugin(command) => plugin::run(command, common, out),

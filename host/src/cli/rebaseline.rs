@@ -10,7 +10,7 @@ use super::{Common, Outcome};
 use crate::ops::rebaseline::rebaseline;
 use crate::witness::block_on;
 
-/// Get past a halt: drop the slot, and record what goes unseen as a gap
+/// Get past a halt: drop the slot, unless it came through an upgrade, and record what goes unseen as a gap
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  pgwitness rebaseline --connector orders --yes")]
 pub struct Args {
@@ -24,7 +24,7 @@ pub struct Args {
 pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     let config = args.select.connector(common)?.load()?;
     let slot = config.slot.clone();
-    let confirm = || if args.yes { Ok(()) } else { ask(&slot) };
+    let confirm = |keeps_slot| if args.yes { Ok(()) } else { ask(&slot, keeps_slot) };
     let done = block_on(rebaseline(
         config,
         &args.select.location(common)?,
@@ -32,7 +32,11 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
         confirm,
     ))?;
     if common.json {
-        out.json(&serde_json::json!({"slot": slot, "dropped_slot": done.dropped_slot, "gap_from": done.gap_from}))?;
+        out.json(&serde_json::json!({"slot": slot, "dropped_slot": done.dropped_slot, "kept_slot": done.kept_slot, "gap_from": done.gap_from}))?;
+        return Ok(Outcome::Fine);
+    }
+    if done.kept_slot {
+        out.line(format_args!("Kept the slot {slot}. `pgwitness run` reads on from it, in a new history, after a gap."))?;
         return Ok(Outcome::Fine);
     }
     out.line(if done.dropped_slot {
@@ -49,10 +53,12 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     Ok(Outcome::Fine)
 }
 
-fn ask(slot: &str) -> Result<()> {
-    let warning = format!(
-        "This drops the slot {slot}. Changes that it holds and the store does not are lost for good."
-    );
+fn ask(slot: &str, keeps_slot: bool) -> Result<()> {
+    let warning = if keeps_slot {
+        format!("This gives up the server that the store followed, and reads on from the slot {slot} of this one.")
+    } else {
+        format!("This drops the slot {slot}. Changes that it holds and the store does not are lost for good.")
+    };
     if !std::io::stdin().is_terminal() {
         bail!("{warning} Pass --yes to confirm");
     }

@@ -58,6 +58,9 @@ fn print(status: &Status, out: &mut Out) -> Result<()> {
         |bytes: Option<u64>| bytes.map_or("unknown".into(), |bytes| HumanBytes(bytes).to_string());
     let or_none = |text: String| if text.is_empty() { "none".into() } else { text };
     row("watching", or_none(first_few(&status.watched_tables, ", ")));
+    if !status.unwatched_tables.is_empty() {
+        row("new, not watched", first_few(&status.unwatched_tables, ", "));
+    }
     row("complete through", lsn(status.complete_through));
     row("read through", lsn(status.position.map(Position::first_ahead)));
     row("lag", bytes(status.lag_bytes));

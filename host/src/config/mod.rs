@@ -107,6 +107,8 @@ struct File {
     witness_dsn: EnvText,
     #[serde(default)]
     writable_tables: Vec<Spanned<String>>,
+    #[serde(default)]
+    service_roles: Vec<Spanned<String>>,
     witness: WitnessSection,
     #[serde(default)]
     store: StoreSection,
@@ -139,7 +141,7 @@ impl Config {
     /// Reads a config that may still be unfit to run with, as `check` needs to.
     pub fn parse(connector: &Connector, text: &str) -> Result<Self> {
         let source = TomlFile { path: &connector.path, text };
-        let File { witness_dsn, writable_tables, witness, store, sinks } = source.parse()?;
+        let File { witness_dsn, writable_tables, service_roles, witness, store, sinks } = source.parse()?;
         let max_images = source.checked(witness.max_images, |&count| {
             (count > MAX_MAX_IMAGES).then(|| format!("max_images can be {MAX_MAX_IMAGES} at most"))
         })?;
@@ -164,6 +166,7 @@ impl Config {
                 watched: watched_tables(&source, &witness.watched_tables)?,
                 writable: source.names(&writable_tables)?,
                 sensitive: source.names(&witness.sensitive_columns)?,
+                service_roles: roles(&source, service_roles)?,
             },
             slot: slot.unwrap_or_else(|| slot_safe(&format!("pgwitness_{}", connector.id))),
             max_images: max_images.unwrap_or(DEFAULT_MAX_IMAGES),
@@ -191,9 +194,17 @@ impl Config {
     }
 
     pub fn dsn(&self) -> Result<String> {
-        self.witness_dsn
-            .resolve("witness_dsn")
-            .map_err(|error| anyhow!("{}: {error}, or load the file that `init --apply` wrote: set -a; . .pgwitness/{}.env", self.path.display(), self.id))
+        self.witness_dsn.resolve("witness_dsn").map_err(|error| {
+            let logins = format!(".pgwitness/{}.env", self.id);
+            let advice = if Path::new(&logins).exists() {
+                format!(", or load the file that `init --apply` wrote: set -a; . {logins}")
+            } else {
+                ". It is a DSN for deedglass_witness; `init --apply` saves one only when it creates \
+                 that role, which all of a cluster's databases share"
+                    .into()
+            };
+            anyhow!("{}: {error}{advice}", self.path.display())
+        })
     }
 }
 
@@ -212,6 +223,18 @@ fn keyed_concealer(key: &EnvText) -> Result<Concealer> {
 fn slot_safe(name: &str) -> String {
     let safe = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '_' };
     name.chars().map(safe).take(MAX_SLOT_NAME_BYTES).collect()
+}
+
+/// Spelt as in a DSN, with no quoting.
+fn roles(source: &TomlFile<'_>, list: Vec<Spanned<String>>) -> Result<Vec<String>> {
+    let mut roles = std::collections::BTreeSet::new();
+    for role in list {
+        roles.extend(source.checked(Some(role), |name| {
+            let is_special = name == "public" || name.starts_with("deedglass_") || name.contains('\0');
+            is_special.then(|| "service_roles takes the application's own logins".to_owned())
+        })?);
+    }
+    Ok(roles.into_iter().collect())
 }
 
 fn watched_tables(

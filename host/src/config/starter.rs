@@ -68,6 +68,9 @@ witness_dsn = "${{{prefix}_WITNESS_DSN}}"
 writable_tables = [
 {writable}]
 
+# The application's own logins, if it is to call begin_action too. They do not become agents.
+# service_roles = ["app"]
+
 [witness]
 # Every change to these is evidence. Nothing else is seen, not even what a trigger writes there.
 watched_tables = [

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::attribution::{Action, Attribution, Claims, FOOTPRINT_PREFIX, MARKER_PREFIX};
+use super::attribution::{Action, Attribution, Claims, FOOTPRINT_PREFIX, MARKER_PREFIX, TRIM_PREFIX};
 use super::builder::{Builder, MAX_MESSAGE_BYTES, Standing};
 use super::charset::Charset;
 use super::conceal::Concealer;
@@ -83,6 +83,8 @@ struct Open {
     committed_at: Time,
     xid: u32,
     claims: Claims,
+    /// Once it has called itself a trim: the highest xid among the ledger rows deleted.
+    trimmed_through: Option<u64>,
 }
 
 pub struct Assembler {
@@ -115,6 +117,11 @@ impl Assembler {
         self.open.as_ref().map(|open| open.commit_lsn)
     }
 
+    /// If the transaction being assembled began by calling itself a trim of the ledger, how far.
+    pub fn trimmed_through(&self) -> Option<u64> {
+        self.open.as_ref()?.trimmed_through
+    }
+
     /// Call between transactions.
     pub fn set_options(&mut self, options: Options) {
         self.builder = Builder::new(options.max_images);
@@ -134,7 +141,8 @@ impl Assembler {
         committed_at: Time,
         xid: u32,
     ) -> Result<(), Inconsistent> {
-        match self.open.replace(Open { commit_lsn, committed_at, xid, claims: Claims::default() }) {
+        let claims = Claims::default();
+        match self.open.replace(Open { commit_lsn, committed_at, xid, claims, trimmed_through: None }) {
             Some(_) => Err(Inconsistent("a transaction begins inside another")),
             None => Ok(()),
         }
@@ -251,6 +259,14 @@ impl Assembler {
             open.claims.ledger_insert(|| (action(&prepared.table, &new_row), prepared.xid8(new)));
             return Ok(());
         }
+        if let Some(through) = open.trimmed_through {
+            open.trimmed_through = match *change {
+                Change::Delete { old: OldRow::Full(row), .. } if prepared.table.name == LEDGER => {
+                    prepared.xid8(row).map(|xid| xid.max(through))
+                }
+                _ => None,
+            };
+        }
         if let Some(OldRow::Full(tuple) | OldRow::KeyOnly(tuple)) = old {
             prepared.read(tuple, charset, concealer, &mut old_row)?;
         }
@@ -277,7 +293,10 @@ impl Assembler {
     }
 
     pub fn message(&mut self, prefix: &[u8], content: &[u8]) -> Result<(), Inconsistent> {
-        open(&mut self.open)?;
+        let in_hand = open(&mut self.open)?;
+        if prefix == TRIM_PREFIX.as_bytes() && self.builder.is_empty() {
+            in_hand.trimmed_through = Some(0);
+        }
         let prefix = self.charset.decode_lossy(prefix);
         let kept = [MARKER_PREFIX, FOOTPRINT_PREFIX].contains(&&*prefix)
             || self.options.message_prefixes.iter().any(|wanted| *wanted == prefix);

@@ -7,6 +7,9 @@ pub const MARKER_PREFIX: &str = "deedglass";
 /// The prefix under which an action declares what it means to change.
 pub const FOOTPRINT_PREFIX: &str = "pgwitness.footprint";
 
+/// The prefix of the message with which `ledger trim` starts each of its transactions.
+pub const TRIM_PREFIX: &str = "pgwitness.trim";
+
 /// A ledger row, by column.
 pub type Action = BTreeMap<String, Option<String>>;
 

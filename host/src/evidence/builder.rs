@@ -57,6 +57,10 @@ impl Builder {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.tx.total == 0
+    }
+
     pub fn flag(&mut self, flag: &str) {
         if !self.tx.has_flag(flag) {
             self.tx.flags.push(flag.to_owned());

@@ -133,6 +133,11 @@ impl Event {
     pub const PRUNED: &str = "pruned";
     pub const TIMELINE_CHANGED: &str = "timeline_changed";
     pub const POLICY_WEAKENED: &str = "policy_weakened";
+    pub const LEDGER_TRIMMED: &str = "ledger_trimmed";
+    pub const WRITES_FAILING: &str = "writes_failing";
+    pub const SYNCHRONOUS_STANDBY: &str = "synchronous_standby";
+    pub const SUBSCRIBER_AT_RISK: &str = "subscriber_at_risk";
+    pub const BACKUP_AT_RISK: &str = "backup_at_risk";
 
     pub fn new(at: Time, code: &str, detail: String) -> Self {
         Self { at, code: code.into(), detail, ..Self::default() }
@@ -269,7 +274,11 @@ impl Record {
                 let (class, severity) = match event.code.as_str() {
                     Event::PRUNED => return None,
                     Event::FORGED_MARKER_NONTX => (Class::Violation, Severity::Warning),
-                    Event::TIMELINE_CHANGED => (Class::Note, Severity::Warning),
+                    Event::LEDGER_TRIMMED => (Class::Note, Severity::Info),
+                    Event::TIMELINE_CHANGED | Event::SUBSCRIBER_AT_RISK | Event::BACKUP_AT_RISK => {
+                        (Class::Note, Severity::Warning)
+                    }
+                    Event::WRITES_FAILING | Event::SYNCHRONOUS_STANDBY => (Class::Note, Severity::Critical),
                     _ => (Class::Gap, Severity::Error),
                 };
                 (class, severity, None, &event.code, &event.detail)

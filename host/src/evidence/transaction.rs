@@ -130,6 +130,10 @@ impl Transaction {
         self.flags.iter().any(|set| flag::is_about(set, stem, subject))
     }
 
+    pub fn has_origin(&self) -> bool {
+        self.flags.iter().any(|set| set.split_once(':').is_some_and(|(stem, _)| stem == flag::ORIGIN))
+    }
+
     pub fn action_field(&self, column: &str) -> Option<&str> {
         self.action.as_ref()?.get(column)?.as_deref()
     }

@@ -1,41 +1,100 @@
 //! `check`: whether a database is ready to be witnessed.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::Result;
 
 use crate::boundary::check::{self, Line, Subject};
-use crate::boundary::tracker::Cursor;
+use crate::boundary::tracker::{BoundaryTracker, Cursor, KnownCatalog};
 use crate::config::Config;
+use crate::evidence::Time;
+use crate::evidence::boundary::Boundary;
+use crate::evidence::record::PluginInForce;
 use crate::pg::Dsn;
-use crate::plugin::misnamed;
+use crate::pipeline::Pipeline;
+use crate::plugin::directory::Loader;
+use crate::plugin::{State, misnamed};
 use crate::source::Database;
 use crate::source::replication::Replication;
-use crate::store::Location;
+use crate::store::{Location, key};
 use crate::witness::block_on;
 
+/// What the store says, if there is one.
+#[derive(Default)]
+struct Stored {
+    cursor: Option<Cursor>,
+    known: KnownCatalog,
+    plugins: Option<Vec<PluginInForce>>,
+}
+
 pub fn check(config: &Config, location: &Location, plugins_dir: &Path) -> Result<Vec<Line>> {
-    let cursor = location.open_if_exists()?.map(|store| store.view()?.cursor()).transpose()?;
-    let mut lines = block_on(inspect(config, cursor.as_ref()))
-        .unwrap_or_else(|error| check::without_database(&config.scope, format!("{error:#}")));
+    let mut stored = Stored::default();
+    if let Some(store) = location.open_if_exists()? {
+        let view = store.view()?;
+        stored = Stored { cursor: Some(view.cursor()?), known: view.known_catalog()?, plugins: view.state(key::PLUGINS)? };
+    }
+    let mut lines = match block_on(inspect(config, stored.cursor, stored.known)) {
+        Ok((mut lines, boundary)) => {
+            let before = stored.plugins.unwrap_or_default();
+            lines.extend(boundary.map(|it| start_plugins(config, plugins_dir, Arc::new(it), &before)));
+            lines
+        }
+        Err(error) => check::without_database(&config.scope, format!("{error:#}")),
+    };
     lines.extend(check::names(misnamed::find(config, plugins_dir, &[])));
     Ok(lines)
 }
 
-async fn inspect(config: &Config, cursor: Option<&Cursor>) -> Result<Vec<Line>> {
+/// With the live boundary, unless the server is a standby, where no look can be taken.
+async fn inspect(
+    config: &Config,
+    cursor: Option<Cursor>,
+    known: KnownCatalog,
+) -> Result<(Vec<Line>, Option<Boundary>)> {
     let (database, scope) = (Database::connect(&Dsn::parse(&config.dsn()?)?).await?, &config.scope);
-    let catalog = database.catalog(&scope.publication, scope.named_tables()).await?;
-    let (setup, slot) =
-        (database.setup(&catalog, &scope.publication).await?, database.slot(&config.slot).await?);
+    let look = match database.is_standby() {
+        true => None,
+        false => Some(database.look(&scope.publication, scope.named_tables(), &[]).await?),
+    };
+    let catalog = match &look {
+        Some(look) => look.catalog.clone(),
+        None => database.catalog(&scope.publication, scope.named_tables()).await?,
+    };
+    let (setup, slot) = (database.setup(&catalog, scope).await?, database.slot(&config.slot).await?);
     let system = async { Replication::connect(&database).await?.identify().await }.await;
-    Ok(check::all(&Subject {
+    let lines = check::all(&Subject {
         scope,
         catalog: &catalog,
         setup: &setup,
         slot_name: &config.slot,
         slot: slot.as_ref(),
-        cursor,
+        cursor: cursor.as_ref(),
         system: system.map_err(|error| error.to_string()),
         transport: database.transport,
-    }))
+        application_name: database.application_name(),
+    });
+    let tracker = BoundaryTracker::new(scope.clone(), cursor.unwrap_or_default(), known, Time::now);
+    Ok((lines, look.and_then(|look| tracker.preview(&look))))
+}
+
+/// Each by itself, so that one does not hide what is wrong with the next.
+fn start_plugins(config: &Config, dir: &Path, boundary: Arc<Boundary>, before: &[PluginInForce]) -> Line {
+    let listing = if dir.exists() { Loader::default().list(dir) } else { Ok(Default::default()) };
+    let (mut started, mut problems) = (0, Vec::new());
+    let listing = listing.unwrap_or_else(|error| {
+        problems.push(format!("{error:#}"));
+        Default::default()
+    });
+    for (name, spec) in listing {
+        match spec {
+            Err(problem) => problems.push(format!("plugin {name} does not load: {problem}")),
+            Ok(spec) if !spec.serves(&config.id) => {}
+            Ok(spec) => match Pipeline::start(&[spec], boundary.clone(), before, |_| Ok(State::default())) {
+                Ok(_) => started += 1,
+                Err(error) => problems.push(format!("{error:#}")),
+            },
+        }
+    }
+    check::plugins(started, problems)
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::init::admin_dsn;
+use super::admin::admin_dsn;
 use crate::boundary::defect::{self, Flaw};
 use crate::config::{Config, Connector, starter};
 use crate::pg::Dsn;

@@ -3,24 +3,22 @@
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 
-use crate::boundary::plan::{self, Plan};
-use crate::boundary::{Scope, ledger};
+use super::admin::Admin;
+use crate::boundary::ledger;
+use crate::boundary::plan::{self, Plan, StepKind};
 use crate::config::Config;
 use crate::config::starter::variable_prefix;
 use crate::pg::Dsn;
-use crate::source::Database;
-
-const ADMIN_VARIABLE: &str = "PGWITNESS_ADMIN_DSN";
-const LOCK_NOT_AVAILABLE: &str = "55P03";
+use crate::pg::dsn::DEFAULT_APPLICATION_NAME;
+use crate::source::password_literal;
 
 pub struct Installation {
-    database: Arc<Database>,
-    admin: Dsn,
+    admin: Admin,
+    dsn: Dsn,
     pub plan: Plan,
 }
 
@@ -31,54 +29,33 @@ pub struct Login {
 }
 
 impl Installation {
-    pub async fn plan(admin: Dsn, scope: &Scope) -> Result<Self> {
-        let database = Database::connect(&admin).await?;
-        let catalog = database.catalog(&scope.publication, scope.named_tables()).await?;
-        let setup = database.setup(&catalog, &scope.publication).await?;
-        let plan = plan::make(scope, &catalog, &setup).map_err(|refusals| {
-            anyhow!(
-                "the boundary cannot be set up, and nothing was changed:\n- {}",
-                refusals.join("\n- ")
-            )
+    pub async fn plan(dsn: Dsn, config: &Config) -> Result<Self> {
+        let admin = Admin::connect(&dsn, &config.scope).await?;
+        let witness = config.dsn().ok().and_then(|text| Dsn::parse(&text).ok());
+        let name = witness.as_ref().map_or(DEFAULT_APPLICATION_NAME, Dsn::application_name);
+        let plan = plan::make(&config.scope, &admin.catalog, &admin.setup, name).map_err(|refusals| {
+            anyhow!("the boundary cannot be set up, and nothing was changed:\n- {}", refusals.join("\n- "))
         })?;
-        Ok(Self { database, admin, plan })
+        Ok(Self { admin, dsn, plan })
     }
 
-    /// All in one transaction. `keep` must save the logins: it runs before the commit, so that no
-    /// role ever has a password that nobody knows.
+    /// `keep` must save the logins: it runs before the commit, so that no role ever has a password
+    /// that nobody knows.
     pub async fn apply(
-        &self,
+        &mut self,
         lock_timeout: Duration,
         keep: impl FnOnce(&[Login]) -> Result<()>,
     ) -> Result<()> {
-        let roles = self.plan.steps.iter().filter_map(|step| step.password_for);
-        let passwords: Vec<_> =
-            roles.map(|role| Ok((role, generate_password()?))).collect::<Result<_>>()?;
-        self.database.begin_applying(&self.plan.steps, &passwords, lock_timeout).await.map_err(
-            |error| {
-                let advice = match error.code() {
-                    Some(LOCK_NOT_AVAILABLE) => {
-                        "Another session holds a lock on it: try again, or raise --lock-timeout"
-                    }
-                    _ => "Mend that, or run it as a superuser",
-                };
-                anyhow!("nothing was changed, because {error}. {advice}")
-            },
-        )?;
-        let logins: Vec<_> = passwords
-            .iter()
-            .map(|(role, password)| Login { role, url: self.admin.url_for(role, password) })
-            .collect();
-        keep(&logins)?;
-        Ok(self.database.commit().await?)
+        let (mut literals, mut logins) = (Vec::new(), Vec::new());
+        for step in &self.plan.steps {
+            if let StepKind::SetsPassword(role) = step.kind {
+                let password = generate_password()?;
+                literals.push((role, password_literal(&password, self.admin.setup.around.service)));
+                logins.push(Login { role, url: self.dsn.url_for(role, &password) });
+            }
+        }
+        self.admin.apply(&mut self.plan, &literals, lock_timeout, async || keep(&logins)).await
     }
-}
-
-pub fn admin_dsn() -> Result<Dsn> {
-    let text = std::env::var(ADMIN_VARIABLE).ok().filter(|text| !text.is_empty()).with_context(|| {
-        format!("{ADMIN_VARIABLE} is not set; export a DSN for a superuser or the database's owner, such as postgresql://postgres@localhost/shop")
-    })?;
-    Dsn::parse(&text).context(ADMIN_VARIABLE)
 }
 
 /// Adds a line for each login, and returns the names of their variables.

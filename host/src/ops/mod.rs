@@ -1,5 +1,6 @@
 //! What the commands do, apart from reading their flags and printing.
 
+pub mod admin;
 pub mod backup;
 pub mod check;
 pub mod connector;
@@ -12,4 +13,6 @@ pub mod record;
 #[cfg(feature = "stage-benchmark")]
 pub mod stages;
 pub mod status;
+pub mod trim;
+pub mod uninstall;
 pub mod verify;

@@ -19,16 +19,18 @@ use crate::witness::storing::{Storing, StoringLinks};
 
 pub struct Rebaselined {
     pub dropped_slot: bool,
+    pub kept_slot: bool,
     /// Where the gap starts; `None` if the store had no evidence for one to follow.
     pub gap_from: Option<Lsn>,
 }
 
-/// `confirm` is asked once everything has been checked, and before anything is changed.
+/// A sound slot in another cluster or database than the store's is kept: it came through an
+/// upgrade, or was made for this. `confirm` is told whether it is, before anything is changed.
 pub async fn rebaseline(
     config: Config,
     location: &Location,
     plugins: PathBuf,
-    confirm: impl FnOnce() -> Result<()>,
+    confirm: impl FnOnce(bool) -> Result<()>,
 ) -> Result<Rebaselined> {
     let writer = Writer::new(location.lease()?)?;
     let plugins = PluginDirectory::load(plugins)?;
@@ -45,18 +47,21 @@ pub async fn rebaseline(
         Some(slot) if slot.active_pid.is_some() => {
             bail!("the slot {} is in use; stop what is reading it first", config.slot)
         }
-        _ => confirm()?,
+        _ => {}
     }
-
     let view = writer.store().view()?;
     let (cursor, known) = (view.cursor()?, view.known_catalog()?);
     drop(view);
+    let is_sound = slot.as_ref().is_some_and(|slot| !slot.invalidated && slot.conflict().is_none());
+    let kept_slot = is_sound && cursor.follows_another_than(&system);
+    confirm(kept_slot)?;
+
     let mut tracker = BoundaryTracker::new(config.scope.clone(), cursor, known, Time::now);
     let boundary = tracker.boundary().cloned().filter(|_| tracker.cursor().history() > 0);
     let gap_from = boundary.as_ref().map(|_| tracker.cursor().complete_through());
     // The gap first: if the drop then fails, the next run takes the slot over inside that gap.
     if let Some(boundary) = boundary {
-        tracker.rebaseline(&system, slot.as_ref().and_then(|slot| slot.confirmed));
+        tracker.rebaseline(&system, slot.as_ref().and_then(|slot| slot.confirmed), kept_slot);
         let mut batch = vec![Step::Start(Arc::new(boundary))];
         batch.extend(tracker.take_items().into_iter().map(Step::Item));
         let config = Arc::new(config.clone());
@@ -76,8 +81,9 @@ pub async fn rebaseline(
         crate::sinks::finish(&[storing.finish()?]);
         ensure!(is_sent, "the gap could not be stored, so the slot is left alone");
     }
-    if slot.is_some() {
+    let dropped_slot = slot.is_some() && !kept_slot;
+    if dropped_slot {
         database.drop_slot(&config.slot).await?;
     }
-    Ok(Rebaselined { dropped_slot: slot.is_some(), gap_from })
+    Ok(Rebaselined { dropped_slot, kept_slot, gap_from })
 }

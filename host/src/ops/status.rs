@@ -31,7 +31,7 @@ pub struct Status {
     #[schema(value_type = String)]
     pub state: Phase,
     pub running: bool,
-    /// Troubles that have not stopped it.
+    /// Its troubles, or why it stopped.
     pub notes: Vec<String>,
     #[schema(required, value_type = Option<Object>)]
     pub halt: Option<Halt>,
@@ -46,6 +46,8 @@ pub struct Status {
     #[schema(value_type = Vec<schemas::Gap>)]
     pub open_gaps: Vec<Gap>,
     pub watched_tables: Vec<String>,
+    /// Those created since `init` first ran.
+    pub unwatched_tables: Vec<String>,
     pub writable_tables: Vec<String>,
     pub sensitive_columns: Vec<String>,
     #[schema(value_type = Vec<schemas::Plugin>)]
@@ -118,14 +120,16 @@ impl Status {
             Ok(config) => {
                 status.notes.extend(misnamed::find(&config, plugins_dir, &[]));
                 let ask = async |database: &Database| {
-                    Ok((database.wal_end().await?, database.slot(&config.slot).await?))
+                    let new_tables = database.surroundings(&config.scope.publication).await?.new_tables;
+                    Ok((database.wal_end().await?, database.slot(&config.slot).await?, new_tables))
                 };
                 ask_server(&config, ask).await
             }
             Err(error) => Err(error),
         };
         match figures {
-            Ok((wal_end, slot)) => {
+            Ok((wal_end, slot, new_tables)) => {
+                status.unwatched_tables = new_tables.iter().map(ToString::to_string).collect();
                 status.lag_bytes = status.position.map(|position| wal_end.bytes_since(position));
                 status.retained_wal_bytes = slot.map(|slot| slot.retained_bytes(wal_end));
             }
@@ -140,6 +144,7 @@ impl Status {
         let stored = Stored::at(&handle.location, Some(&config))?;
         let mut status =
             Self::new(&handle.location, Stored { health: stats.health.clone(), ..stored });
+        status.unwatched_tables.clone_from(&stats.unwatched_tables);
         if stats.wal_end.bytes() > 0 {
             status.lag_bytes = Some(stats.lag_bytes());
             status.retained_wal_bytes = Some(stats.retained_wal_bytes);
@@ -162,13 +167,16 @@ impl Status {
             (false, Some(_)) => Phase::Halted,
             (false, None) => Phase::Stopped,
         };
-        let notes =
-            [trouble, health.note, health.hindrance, health.refused_config, health.waiting_config];
+        let notes = if is_running {
+            vec![trouble, health.hazards, health.note, health.hindrance, health.refused_config, health.waiting_config]
+        } else {
+            vec![health.failure.map(|error| format!("the last run ended because {error}"))]
+        };
         Self {
             connector: location.connector.clone(),
             state,
             running: is_running,
-            notes: notes.into_iter().flatten().filter(|_| is_running).collect(),
+            notes: notes.into_iter().flatten().collect(),
             halt: halt.filter(|_| state == Phase::Halted),
             position: cursor.position(),
             complete_through: Some(cursor.complete_through()).filter(|lsn| lsn.0 > 0),
@@ -176,6 +184,7 @@ impl Status {
             retained_wal_bytes: None,
             open_gaps: cursor.open_gaps().cloned().collect(),
             watched_tables: boundary.watched().to_vec(),
+            unwatched_tables: Vec::new(),
             writable_tables: boundary.writable_tables,
             sensitive_columns: boundary.sensitive_columns,
             plugins: health.plugins,

@@ -8,6 +8,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use super::conninfo::{self, Parameters};
 use super::{Error, passfile};
 
+pub const DEFAULT_APPLICATION_NAME: &str = "pgwitness";
 const DEFAULT_PORT: u16 = 5432;
 const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const SOCKET_DIRS: [&str; 2] = ["/var/run/postgresql", "/tmp"];
@@ -175,7 +176,7 @@ impl Dsn {
     }
 
     pub fn application_name(&self) -> &str {
-        self.get("application_name").unwrap_or("pgwitness")
+        self.get("application_name").unwrap_or(DEFAULT_APPLICATION_NAME)
     }
 
     /// The file that `key` names or, if it exists, the one at `default` under the home folder.

@@ -8,7 +8,7 @@ use super::failure::Failure;
 use super::session::Session;
 use crate::boundary::history::{CommitId, Overlap, System};
 use crate::boundary::tracker::Comparison;
-use crate::evidence::attribution::MARKER_PREFIX;
+use crate::evidence::attribution::{MARKER_PREFIX, TRIM_PREFIX};
 use crate::evidence::record::Gap;
 use crate::evidence::{Lsn, Position, Time};
 use crate::pg::Error;
@@ -98,7 +98,7 @@ async fn compare(
     mut overlap: Overlap,
     silence_limit: Duration,
 ) -> Result<Option<Position>, Error> {
-    let (mut in_hand, mut is_evidence) = (None, false);
+    let (mut in_hand, mut is_evidence, mut may_be_trim) = (None, false, false);
     let mut asking = tokio::time::interval(ASKING_PERIOD);
     let mut heard = tokio::time::Instant::now();
     loop {
@@ -112,11 +112,14 @@ async fn compare(
                         let at = Time::from_postgres_micros(committed_at);
                         in_hand = Some(CommitId { lsn: Lsn(commit_lsn), xid, at });
                         is_evidence = false;
+                        may_be_trim = false;
                         Position::before(Lsn(commit_lsn))
                     }
                     Message::Commit { end_lsn, .. } => {
                         let end = Position::new(end_lsn);
-                        let commit = in_hand.take().filter(|_| is_evidence);
+                        // A trim of the ledger is stored as an event.
+                        let is_stored = |it: &CommitId| !may_be_trim || overlap.expects(*it);
+                        let commit = in_hand.take().filter(|it| is_evidence && is_stored(it));
                         if let Some(Err(parted_at)) = commit.map(|it| overlap.compare(it, end)) {
                             return Ok(Some(parted_at));
                         }
@@ -124,6 +127,7 @@ async fn compare(
                     }
                     other => {
                         is_evidence |= makes_evidence(&other);
+                        may_be_trim |= matches!(other, Message::Logical { prefix, .. } if prefix == TRIM_PREFIX.as_bytes());
                         continue;
                     }
                 },

@@ -9,6 +9,7 @@ use tokio::task::JoinSet;
 use super::stats::SharedStats;
 use crate::boundary::catalog::Look;
 use crate::boundary::setup::Slot;
+use crate::boundary::surroundings::Surroundings;
 use crate::config::Config;
 use crate::pg::Error;
 use crate::source::Database;
@@ -29,6 +30,7 @@ pub struct LookTargets {
 pub struct LookResult {
     pub look: Look,
     pub slot: Option<Slot>,
+    pub around: Surroundings,
     pub began: Instant,
     /// The waiting config whose tables it includes.
     pub waiting: Option<Arc<Config>>,
@@ -47,10 +49,11 @@ pub async fn take_look(
         .look(&targets.running.scope.publication, tables.into_iter(), &targets.followed)
         .await?;
     let slot = database.slot(slot).await?;
+    let around = database.surroundings(&targets.running.scope.publication).await?;
     let mut stats = stats.lock();
     stats.see_server(look.wal_before, slot.as_ref());
     stats.server_clock = Some((look.at, Instant::now()));
-    Ok(LookResult { look, slot, began, waiting: targets.waiting })
+    Ok(LookResult { look, slot, around, began, waiting: targets.waiting })
 }
 
 /// For a session that slow plugins or a full disk hold up, which is when the figures matter most.

@@ -8,6 +8,7 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use super::failure::Failure;
 use super::session::Session;
 use super::stream;
+use crate::evidence::record::Halt;
 use crate::source::replication::SlotLife;
 
 /// How long a host that starts waits for the server to notice that its predecessor has gone.
@@ -18,6 +19,13 @@ const BOUNDED_PATIENCE: Duration = Duration::from_secs(60);
 impl Session {
     /// Runs until it is stopped or done. A halt is an error that holds the `Halt`.
     pub async fn run(mut self) -> Result<()> {
+        let ended = self.run_connections().await;
+        let failure = ended.as_ref().err().filter(|error| !error.is::<Halt>());
+        self.links.stats.lock().health.failure = failure.map(|error| format!("{error:#}"));
+        ended
+    }
+
+    async fn run_connections(&mut self) -> Result<()> {
         let policy = ExponentialBuilder::new()
             .with_min_delay(Duration::from_millis(100))
             .with_max_delay(Duration::from_secs(5));

@@ -34,6 +34,10 @@ pub struct SavedHealth {
     pub note: Option<String>,
     /// Why the stream or the verdicts are held up, though the connection is sound.
     pub hindrance: Option<String>,
+    /// How witnessing is harming the database.
+    pub hazards: Option<String>,
+    /// The error that ended the last run, unless that was a halt.
+    pub failure: Option<String>,
     /// Why the config file is not valid.
     pub refused_config: Option<String>,
     /// Why a valid config is not in force yet.
@@ -59,6 +63,7 @@ pub struct LiveStats {
     pub retained_wal_bytes: u64,
     pub position: Position,
     pub open_gaps: usize,
+    pub unwatched_tables: Vec<String>,
     /// For how long unfinished DDL has kept verdicts pending.
     pub unsettled_for: Duration,
     /// The server's clock at the last look, and when that was.

@@ -23,9 +23,9 @@ impl Plugin for WritableWatched {
 
     fn configure(&mut self) -> Result<Interest> {
         self.writable = boundary::writable_tables().into_iter().collect();
-        let mut watched = boundary::watched_tables();
+        let mut watched: BTreeSet<_> = boundary::watched_tables().into_iter().collect();
         watched.extend(boundary::tables().iter().map(|partition| partition.name().to_owned()));
-        match self.writable.iter().find(|table| !watched.contains(table)) {
+        match self.writable.iter().find(|table| !watched.contains(*table)) {
             Some(table) => Err(Error::new(format!(
                 "{table} is writable but not watched, so writes to it would go unseen: \
                  add it to watched_tables"

@@ -1,8 +1,10 @@
 //! Checks of the ledger and of who can do what.
 
+use std::collections::HashSet;
+
 use super::{Line, RUN_INIT, Remarks, Subject};
 use crate::boundary::ledger::{self, AGENT, OWNER};
-use crate::evidence::name::{LEDGER, TableName};
+use crate::evidence::name::{LEDGER, TableName, typed_part};
 use crate::text;
 
 pub fn schema(Subject { catalog, setup, .. }: &Subject<'_>) -> Line {
@@ -81,10 +83,10 @@ pub fn agent_role(&Subject { scope, catalog, setup, .. }: &Subject<'_>) -> Line 
         remarks.fail(format!("{AGENT} cannot call begin_action"), RUN_INIT);
     }
     let watched = catalog.watched(scope);
+    let writable: HashSet<_> = scope.writable.iter().collect();
     let allowed = |oid: &u32, table: &TableName| {
         let root = watched.get(oid).and_then(|watched| watched.root);
-        scope.writable.contains(table)
-            || root.is_some_and(|root| scope.writable.contains(&root.name))
+        writable.contains(table) || root.is_some_and(|root| writable.contains(&root.name))
     };
     let mut strays: Vec<_> =
         setup.agent_writes.iter().filter(|write| !allowed(&write.oid, &write.table)).collect();
@@ -104,14 +106,18 @@ pub fn agent_role(&Subject { scope, catalog, setup, .. }: &Subject<'_>) -> Line 
         let fix = "Revoke the grant or the membership, or list the table in writable_tables; never the ledger";
         remarks.fail(text::first_few(strays.iter().map(describe), "; "), fix);
     }
-    let cannot_write = |name: &&TableName| {
-        catalog
-            .table(name)
-            .and_then(|table| setup.tables.get(&table.oid))
-            .is_some_and(|table| !table.agent_can_write)
-    };
-    for table in scope.writable.iter().filter(cannot_write) {
-        remarks.warn(format!("{AGENT} lacks some privilege on {}", table.typed()), RUN_INIT);
+    for table in catalog.tables.values().filter(|table| writable.contains(&table.name)) {
+        let Some(grants) = setup.tables.get(&table.oid) else { continue };
+        let name = table.name.typed();
+        if !grants.agent_can_write || !grants.agent_uses_schema {
+            remarks.warn(format!("{AGENT} lacks some privilege on {name}"), RUN_INIT);
+        }
+        for (sequence, _) in &grants.agent_lacks_sequences {
+            remarks.warn(format!("{AGENT} cannot use {}, which a default of {name} does", sequence.typed()), RUN_INIT);
+        }
+        if let Some((message, fix)) = grants.missing_policy(&table.name) {
+            remarks.warn(message, fix);
+        }
     }
     remarks.line(
         "agent_role",
@@ -119,11 +125,26 @@ pub fn agent_role(&Subject { scope, catalog, setup, .. }: &Subject<'_>) -> Line 
     )
 }
 
+/// `None` if the config names none.
+pub fn service_roles(Subject { scope, setup, .. }: &Subject<'_>) -> Option<Line> {
+    let mut remarks = Remarks::default();
+    for name in &scope.service_roles {
+        match setup.role(name) {
+            None => remarks.fail(format!("there is no role {name}"), "Create it, or correct service_roles"),
+            Some(role) if role.begins_actions && role.uses_schema => {}
+            Some(_) => remarks.fail(format!("{name} cannot call begin_action"), RUN_INIT),
+        }
+    }
+    let names = text::first_few(&scope.service_roles, ", ");
+    (!names.is_empty()).then(|| remarks.line("service_roles", format!("{names} can call begin_action")))
+}
+
 pub fn witness_role(Subject { setup, system, .. }: &Subject<'_>) -> Line {
     let mut remarks = Remarks::default();
     let (name, role) = (&setup.user, setup.user_role());
     if let Err(error) = system {
-        let fix = format!("Have a superuser run ALTER ROLE {name} REPLICATION");
+        let service = setup.around.service;
+        let fix = format!("Have {} run {}", service.administrator(), service.replication_grant(&typed_part(name)));
         remarks.fail(
             format!("{name} cannot stream: {error}"),
             if role.replication { "Mend what the server names".into() } else { fix },

@@ -1,16 +1,21 @@
 //! The lines of `check`: is the database ready to be witnessed?
 
 mod access;
+mod neighbours;
 mod server;
 mod tables;
+
+use std::collections::HashSet;
 
 use serde::Serialize;
 
 use super::Scope;
 use super::catalog::Catalog;
+use super::hazards::Hazard;
 use super::history::System;
 use super::setup::{Setup, Slot};
 use super::tracker::Cursor;
+use crate::text;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[derive(strum::Display)]
@@ -45,6 +50,7 @@ pub struct Subject<'a> {
     /// What a replication connection found, or why it failed.
     pub system: Result<System, String>,
     pub transport: Transport,
+    pub application_name: &'a str,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -73,18 +79,19 @@ impl Remarks {
         self.0.push((Status::Fail, message.into(), Some(fix.into())));
     }
 
+    fn hazard(&mut self, status: Status, hazard: Hazard) {
+        self.0.push((status, hazard.message, Some(hazard.fix)));
+    }
+
     fn line(mut self, id: &'static str, all_well: impl Into<String>) -> Line {
         self.0.sort_by_key(|(status, ..)| std::cmp::Reverse(*status));
         let Some(&(status, ..)) = self.0.first() else {
             return Line { id, status: Status::Pass, message: all_well.into(), fix: None };
         };
+        let mut seen = HashSet::new();
+        let fixes = self.0.iter().filter_map(|(.., fix)| fix.as_deref());
+        let fixes: Vec<_> = fixes.filter(|fix| seen.insert(*fix)).collect();
         let messages: Vec<_> = self.0.iter().map(|(_, message, _)| message.as_str()).collect();
-        let mut fixes: Vec<&str> = Vec::new();
-        for fix in self.0.iter().filter_map(|(.., fix)| fix.as_deref()) {
-            if !fixes.contains(&fix) {
-                fixes.push(fix);
-            }
-        }
         Line {
             id,
             status,
@@ -95,7 +102,7 @@ impl Remarks {
 }
 
 pub fn all(subject: &Subject<'_>) -> Vec<Line> {
-    vec![
+    let mut lines = vec![
         server::connection(subject),
         server::version(subject.setup),
         server::wal_level(subject.setup),
@@ -111,7 +118,26 @@ pub fn all(subject: &Subject<'_>) -> Vec<Line> {
         tables::publication(subject),
         server::slot(subject),
         server::tls(subject.transport),
-    ]
+        neighbours::backups(subject.setup),
+        neighbours::subscribers(subject.setup),
+        neighbours::synchronous_standby(subject),
+        neighbours::future_writes(subject),
+        tables::new_tables(subject.setup),
+    ];
+    lines.extend(access::service_roles(subject));
+    lines
+}
+
+/// From how many plugins took their settings and the boundary, and why the others did not.
+pub fn plugins(started: usize, problems: Vec<String>) -> Line {
+    let mut remarks = Remarks::default();
+    for problem in problems {
+        remarks.fail(problem, "Correct the plugin's settings file, or remove the plugin");
+    }
+    if started == 0 {
+        remarks.note("none is running, so no policy is checked");
+    }
+    remarks.line("plugins", format!("{} started on the live boundary", text::counted(started as u64, "plugin")))
 }
 
 /// What can be said when the database cannot be reached.

@@ -2,6 +2,7 @@
 
 use super::{Line, Remarks, Subject, Transport};
 use crate::boundary::halts;
+use crate::boundary::service::Service;
 use crate::boundary::setup::Setup;
 
 /// The first minor releases that do not lose changes around concurrent publication DDL.
@@ -41,29 +42,31 @@ pub fn version(setup: &Setup) -> Line {
             format!("Upgrade to {} or later", release(fixed)),
         );
     }
-    remarks.line("version", format!("Postgres {}", release(setup.version)))
+    let service = setup.around.service;
+    let place = if service.is_managed() { format!(" on {service}") } else { String::new() };
+    remarks.line("version", format!("Postgres {}{place}", release(setup.version)))
 }
 
 pub fn wal_level(setup: &Setup) -> Line {
     let mut remarks = Remarks::default();
     if setup.wal_level != "logical" {
-        let fix = "Run ALTER SYSTEM SET wal_level = logical, and restart the server";
-        remarks.fail(format!("wal_level is {}", setup.wal_level), fix);
+        remarks.fail(format!("wal_level is {}", setup.wal_level), setup.around.service.how_to_decode());
     }
     remarks.line("wal_level", "logical")
 }
 
 pub fn slot_capacity(Subject { setup, slot, .. }: &Subject<'_>) -> Line {
     let mut remarks = Remarks::default();
+    let there = setup.around.service.where_to_set();
     if slot.is_none() && setup.used_slots >= setup.max_slots {
-        let fix = "Drop an unused slot, or raise max_replication_slots and restart the server";
+        let fix = format!("Drop an unused slot, or raise max_replication_slots{there} and restart the server");
         remarks.fail(format!("all {} replication slots are taken", setup.max_slots), fix);
     }
     if slot.is_none_or(|slot| slot.active_pid.is_none()) && setup.used_senders >= setup.max_senders
     {
         remarks.fail(
             format!("all {} WAL senders are busy", setup.max_senders),
-            "Raise max_wal_senders and restart the server",
+            format!("Raise max_wal_senders{there} and restart the server"),
         );
     }
     remarks.line(
@@ -74,10 +77,22 @@ pub fn slot_capacity(Subject { setup, slot, .. }: &Subject<'_>) -> Line {
 
 pub fn wal_keep_cap(setup: &Setup) -> Line {
     let mut remarks = Remarks::default();
-    if setup.wal_keep_cap.is_none() {
+    let (service, there) = (setup.around.service, setup.around.service.where_to_set());
+    if service == Service::Neon {
+        remarks.warn(
+            "Neon removes a slot that has been idle for about 40 hours, and keeps its compute awake while one is read",
+            "Keep the host running",
+        );
+    } else if setup.wal_keep_cap.is_none() {
         remarks.warn(
             "while the witness is down, its slot holds WAL without limit and can fill the server's disk",
-            "Set max_slot_wal_keep_size to what the disk can spare; past it the witness halts and the server goes on",
+            format!("Set max_slot_wal_keep_size{there} to what the disk can spare; past it the witness halts and the server goes on"),
+        );
+    }
+    if let Some(timeout) = &setup.around.idle_slot_timeout {
+        remarks.warn(
+            format!("idle_replication_slot_timeout is {timeout}, so a host that is down for longer loses its slot"),
+            format!("Set idle_replication_slot_timeout{there} above the longest outage that you want to survive"),
         );
     }
     remarks.line(
@@ -100,7 +115,7 @@ pub fn slot(&Subject { slot, slot_name, cursor, .. }: &Subject<'_>) -> Line {
             ));
             None
         }
-        Some(slot) if slot.invalidated => Some(halts::slot_invalidated(slot_name)),
+        Some(slot) if slot.invalidated => Some(halts::slot_invalidated(slot_name, slot.invalidation_reason.as_deref())),
         Some(slot) => {
             if slot.active_pid.is_none() && position.is_some() && slot.confirmed > position {
                 remarks.warn(

@@ -1,9 +1,12 @@
 //! Checks of the watched tables and the publication.
 
-use super::{Line, RUN_INIT, Remarks, Subject};
+use std::collections::HashSet;
+
+use super::{Line, RUN_INIT, Remarks, Status, Subject};
 use crate::boundary::catalog::{Generated, TableKind, Watched};
 use crate::boundary::ledger::OWNER;
-use crate::boundary::{defect, plan};
+use crate::boundary::setup::Setup;
+use crate::boundary::{defect, hazards};
 use crate::text;
 
 pub fn watched_tables(&Subject { scope, catalog, setup, .. }: &Subject<'_>) -> Line {
@@ -19,10 +22,12 @@ pub fn watched_tables(&Subject { scope, catalog, setup, .. }: &Subject<'_>) -> L
     let publishes_generated =
         catalog.publication.as_ref().and_then(|publication| publication.generated_columns);
     let watched = catalog.watched(scope);
+    let roots: HashSet<_> = watched.values().filter_map(|it| Some(it.root?.oid)).collect();
     for &Watched { table, root } in watched.values() {
         let name = table.name.typed();
-        if let Some(hazard) = plan::write_hazard(table, setup) {
-            remarks.fail(hazard, "Change the table as that says");
+        let failing = hazards::failing_writes(table, catalog, &setup.around);
+        for hazard in failing.into_iter().chain(hazards::unpublished_generated_column(table, catalog)) {
+            remarks.hazard(Status::Fail, hazard);
         }
         if root.is_some() {
             continue;
@@ -45,21 +50,13 @@ pub fn watched_tables(&Subject { scope, catalog, setup, .. }: &Subject<'_>) -> L
             );
         }
         let stored = table.generated(Generated::Stored).join(", ");
-        match publishes_generated {
-            _ if stored.is_empty() => {}
-            Some(true) => {}
-            Some(false) => remarks.fail(
-                format!("updates of {name} fail while its generated {stored} is not published"),
-                RUN_INIT,
-            ),
-            None => remarks.warn(
+        if publishes_generated.is_none() && !stored.is_empty() {
+            remarks.warn(
                 format!("the generated {stored} of {name} is in neither image"),
                 "Write policies on the columns that it is computed from, or upgrade to Postgres 18",
-            ),
+            );
         }
-        let has_children =
-            watched.values().any(|other| other.root.is_some_and(|root| root.oid == table.oid));
-        if table.kind == TableKind::Partitioned || has_children {
+        if table.kind == TableKind::Partitioned || roots.contains(&table.oid) {
             remarks.note(format!(
                 "{name} has partitions or children: run `pgwitness init --apply` after adding one, and know that \
                  one created, used and dropped between two looks leaves no trace in the catalogs"
@@ -82,6 +79,18 @@ pub fn triggers(&Subject { scope, catalog, setup, .. }: &Subject<'_>) -> Line {
         }
     }
     remarks.line("triggers", "no triggers, rules or cascading foreign keys on watched tables")
+}
+
+pub fn new_tables(setup: &Setup) -> Line {
+    let mut remarks = Remarks::default();
+    let names = text::first_few(setup.around.new_tables.iter().map(|table| table.typed()), ", ");
+    if !names.is_empty() {
+        remarks.note(format!(
+            "created since `init`, and not watched: {names}. To watch one, add it to watched_tables and run \
+             `pgwitness init --apply`"
+        ));
+    }
+    remarks.line("new_tables", "every table created since `init` is watched")
 }
 
 pub fn publication(&Subject { scope, catalog, .. }: &Subject<'_>) -> Line {

@@ -1,29 +1,25 @@
 //! The steps that create the ledger and `begin_action`, and give them to their owner.
 
-use super::Planner;
+use super::planner::Planner;
 use crate::boundary::ledger::{self, AGENT, FUNCTION, GUARD_FUNCTION, OWNER, WITNESS};
 use crate::evidence::name::{TableName, quoted};
 
 impl<'a> Planner<'a> {
-    fn ledger_owner(&self) -> Option<&'a str> {
+    pub(super) fn ledger_owner(&self) -> Option<&'a str> {
         let ledger = self.catalog.table(&TableName::ledger())?;
         self.setup.tables.get(&ledger.oid).map(|table| table.owner.as_str())
     }
 
-    fn function_owner(&self) -> Option<&'a str> {
+    pub(super) fn function_owner(&self) -> Option<&'a str> {
         self.catalog.begin_action.as_ref().map(|function| function.owner.as_str())
     }
 
-    fn guard_owner(&self) -> Option<&'a str> {
+    pub(super) fn guard_owner(&self) -> Option<&'a str> {
         self.setup.ledger_guard.as_ref().map(|guard| guard.owner.as_str())
     }
 
-    fn controls_schema(&mut self) -> bool {
-        self.controls(self.setup.schema_owner.as_deref())
-    }
-
     /// What does not exist yet will belong to whoever can create it in the schema.
-    fn controls_in_schema(&mut self, owner: Option<&str>) -> bool {
+    pub(super) fn controls_in_schema(&mut self, owner: Option<&str>) -> bool {
         self.controls_schema() && owner.is_none_or(|owner| self.acts_as(owner))
     }
 
@@ -35,6 +31,7 @@ impl<'a> Planner<'a> {
         if self.setup.schema_owner.is_none() {
             let possible = self.controls_schema();
             self.step(possible, "A schema for the ledger", "CREATE SCHEMA deedglass");
+            self.notes.is_complete = self.catalog.publication.is_none();
         }
         let table = self.catalog.table(&TableName::ledger());
         let mut steps = Vec::new();
@@ -123,6 +120,21 @@ impl<'a> Planner<'a> {
             let possible = self.will_exist(role) && self.controls_in_schema(owner);
             self.step(possible, why, format!("GRANT {privilege} TO {role}"));
         }
+        self.keep_backups_working();
+    }
+
+    fn keep_backups_working(&mut self) {
+        if self.ledger_owner().is_some() && self.setup.around.owner_without_ledger.is_none() {
+            return;
+        }
+        let owner = match self.setup.owner_inherits {
+            true => "pg_database_owner".into(),
+            false => quoted(&self.setup.database_owner),
+        };
+        for privilege in ["USAGE ON SCHEMA deedglass", "SELECT ON deedglass.ledger"] {
+            let (possible, why) = (self.controls_ledger(), "Keep the owner's pg_dump working");
+            self.step(possible, why, format!("GRANT {privilege} TO {owner}"));
+        }
     }
 
     /// Last, because the user may lose control of what it hands over.
@@ -149,7 +161,7 @@ impl<'a> Planner<'a> {
         let lend_create = possible
             && !self.setup.user_role().superuser
             && !self.setup.role(OWNER).is_some_and(|role| role.creates_in_database);
-        let possible = possible && (!lend_create || self.acts_as("pg_database_owner"));
+        let possible = possible && (!lend_create || self.owns_database());
         let create = format!("CREATE ON DATABASE {}", quoted(&self.setup.database));
         if possible && lend_create {
             self.step(true, why, format!("GRANT {create} TO {OWNER}"));

@@ -1,94 +1,74 @@
-//! The steps that create the three roles and let the user borrow the owner's.
+//! The steps that create the three roles.
 
-use super::{PASSWORD_PLACEHOLDER, Planner};
+use super::planner::{Planner, SCOPED_CREATEROLE, StepKind};
 use crate::boundary::ledger::{AGENT, OWNER, WITNESS};
+use crate::boundary::service::RDS_REPLICATION;
 use crate::evidence::name::quoted;
 
-/// From this version a role may pass on only the attributes and roles that it holds itself.
-const SCOPED_CREATEROLE: u32 = 160_000;
+/// Stands in a statement for the SCRAM verifier, which exists only while the plan is applied.
+pub const PASSWORD_PLACEHOLDER: &str = "'<verifier of a generated password>'";
 
 impl Planner<'_> {
-    fn creates_roles(&self) -> bool {
-        let user = self.setup.user_role();
-        user.superuser || user.creates_roles
-    }
-
-    /// Whether the role exists once the user's steps have run.
-    pub(super) fn will_exist(&self, role: &str) -> bool {
-        self.setup.role(role).is_some() || self.creates_roles()
-    }
-
-    pub(super) fn can_grant(&self, role: &str) -> bool {
-        match self.setup.role(role) {
-            Some(role) if role.grantable => true,
-            Some(_) => self.creates_roles() && self.setup.version < SCOPED_CREATEROLE,
-            None => self.creates_roles(),
-        }
-    }
-
     pub(super) fn create_roles(&mut self) {
         let possible = self.creates_roles();
+        let is_any_new = [OWNER, AGENT, WITNESS].iter().any(|role| self.setup.role(role).is_none());
+        if possible && is_any_new && self.setup.joins_new_roles {
+            self.step(true, "Do not become a member of the new roles", "SET createrole_self_grant = ''");
+        }
         if self.setup.role(OWNER).is_none() {
             let why = "A role that nobody logs in as, to own the ledger and the publication";
             self.step(possible, why, format!("CREATE ROLE {OWNER} NOLOGIN"));
         }
-        for (role, why) in [
-            (AGENT, "The role that agents write as"),
-            (WITNESS, "The role that the witness reads as"),
-        ] {
-            match self.setup.role(role) {
-                Some(_) => {}
-                None if possible => {
-                    let sql = format!("CREATE ROLE {role} LOGIN PASSWORD {PASSWORD_PLACEHOLDER}");
-                    self.step(true, why, sql).password_for = Some(role);
-                }
-                None => {
-                    let why = format!("{why}. Give it a password with psql's \\password {role}");
-                    self.step(false, why, format!("CREATE ROLE {role} LOGIN"));
-                }
+        self.create_login(AGENT, "The role that agents write as");
+        self.create_login(WITNESS, "The role that the witness reads as");
+        self.allow_streaming();
+    }
+
+    fn create_login(&mut self, role: &'static str, why: &str) {
+        let existing = self.setup.role(role);
+        match existing {
+            Some(_) if self.setup.schema_owner.is_none() => self.warn(
+                format!("{role} exists already, as roles belong to the whole cluster, so no login is saved for it"),
+                format!("Use the password that it has, or give it one with psql's \\password {role}"),
+            ),
+            Some(_) => {}
+            None if self.creates_roles() => {
+                let sql = format!("CREATE ROLE {role} LOGIN PASSWORD {PASSWORD_PLACEHOLDER}");
+                self.step(true, why, sql).kind = StepKind::SetsPassword(role);
             }
-            if !self
-                .setup
-                .role(role)
-                .map_or(self.setup.everyone_can_connect, |role| role.can_connect)
-            {
-                let sql =
-                    format!("GRANT CONNECT ON DATABASE {} TO {role}", quoted(&self.setup.database));
-                let possible = self.will_exist(role) && self.acts_as("pg_database_owner");
-                self.step(possible, format!("Let {role} connect"), sql);
+            None => {
+                let why = format!("{why}. Give it a password with psql's \\password {role}");
+                self.step(false, why, format!("CREATE ROLE {role} LOGIN"));
             }
         }
-        if !self
-            .setup
-            .role(WITNESS)
-            .is_some_and(|role| role.superuser || role.replication && role.login)
-        {
-            let user = self.setup.user_role();
-            let passes_it_on =
-                self.setup.version >= SCOPED_CREATEROLE && user.replication && user.creates_roles;
-            let possible = user.superuser || passes_it_on && self.can_grant(WITNESS);
-            self.step(
-                possible,
-                "Let the witness stream",
-                format!("ALTER ROLE {WITNESS} LOGIN REPLICATION"),
-            );
+        if !existing.map_or(self.setup.everyone_can_connect, |role| role.can_connect) {
+            let sql = format!("GRANT CONNECT ON DATABASE {} TO {role}", quoted(&self.setup.database));
+            let possible = self.will_exist(role) && self.owns_database();
+            self.step(possible, format!("Let {role} connect"), sql);
         }
     }
 
-    /// Wraps the steps from `start` on in a membership that ends with them.
-    pub(super) fn borrow_owner(&mut self, start: usize) {
-        if self.borrows_owner && self.plan.steps.len() > start {
-            self.step(
-                true,
-                "Act as the owner for this transaction",
-                format!("GRANT {OWNER} TO CURRENT_USER"),
-            );
-            self.plan.steps[start..].rotate_right(1);
-            self.step(
-                true,
-                "Stop acting as the owner",
-                format!("REVOKE {OWNER} FROM CURRENT_USER"),
-            );
+    fn allow_streaming(&mut self) {
+        let witness = self.setup.role(WITNESS);
+        if witness.is_some_and(|role| role.superuser || role.replication && role.login) {
+            return;
+        }
+        let (user, service) = (self.setup.user_role(), self.setup.around.service);
+        let why = "Let the witness stream";
+        let passes_it_on = self.setup.version >= SCOPED_CREATEROLE && user.replication && user.creates_roles;
+        let is_certain = user.superuser || passes_it_on && self.can_grant(WITNESS);
+        // A service gives its administrators powers that the catalogs do not show.
+        let is_worth_trying = service.is_managed() && self.will_exist(WITNESS);
+        let mut statements = vec![format!("ALTER ROLE {WITNESS} LOGIN REPLICATION")];
+        if service.is_amazon() && !user.superuser {
+            statements = vec![format!("GRANT {RDS_REPLICATION} TO {WITNESS}")];
+            statements.extend(witness.filter(|it| !it.login).map(|_| format!("ALTER ROLE {WITNESS} LOGIN")));
+        }
+        for sql in statements {
+            let step = self.step(is_certain || is_worth_trying, why, sql);
+            if is_worth_trying {
+                step.kind = StepKind::Tentative;
+            }
         }
     }
 }

@@ -1,9 +1,12 @@
 //! The transitions that a changed config brings.
 
+use std::collections::HashSet;
+
 use super::BoundaryTracker;
 use super::known::Named;
 use crate::boundary::catalog::{Catalog, Look};
 use crate::boundary::{Scope, defect};
+use crate::evidence::boundary::Boundary;
 use crate::evidence::name::ColumnName;
 use crate::evidence::record::Halt;
 use crate::text;
@@ -27,6 +30,15 @@ impl BoundaryTracker {
         self.catalog_changed();
     }
 
+    /// The boundary that a host would come to, once it had read all that this look saw.
+    pub fn preview(mut self, look: &Look) -> Option<Boundary> {
+        self.lift_unlisted(look);
+        self.absorb(look);
+        self.cursor.position = Some(look.wal_after);
+        self.catch_up();
+        self.known.boundary
+    }
+
     pub fn unknown_sensitive_column(&self, catalog: &Catalog, scope: &Scope) -> Option<String> {
         defect::unknown_sensitive_column(catalog, scope, |name| self.known.secrets.has_found(name))
     }
@@ -35,7 +47,8 @@ impl BoundaryTracker {
     /// tables, and begun after it was read.
     pub fn adopt(&mut self, scope: &Scope, look: &Look) -> Result<Result<(), String>, Halt> {
         let mut defects = defect::find(&look.catalog, scope);
-        defects.retain(|it| it.tables.first().is_some_and(|table| !self.scope.watches(table)));
+        let watched: HashSet<_> = self.every_table().into_iter().collect();
+        defects.retain(|it| it.tables.first().is_some_and(|table| !watched.contains(table)));
         if let Some(first) = defects.first() {
             return Ok(Err(format!("{}. {}", text::first_few(&defects, "; "), first.fix())));
         }

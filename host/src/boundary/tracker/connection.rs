@@ -199,15 +199,18 @@ impl BoundaryTracker {
         self.jump_to(to);
     }
 
-    /// Gives up the slot, which stands at `confirmed` if it is there. The gap closes where the
-    /// next one starts.
-    pub fn rebaseline(&mut self, system: &System, confirmed: Option<Position>) {
+    /// Gives up the position. The slot stands at `confirmed` if it is there, and the gap closes
+    /// where it starts, or the next one does.
+    pub fn rebaseline(&mut self, system: &System, confirmed: Option<Position>, keeps_slot: bool) {
         let reason = match self.cursor.halt.take() {
             Some(halt) => format!("after the halt {}", halt.code),
             None => "on request".into(),
         };
-        let detail =
-            format!("the slot was dropped {reason}; changes until the next start were not seen");
+        let detail = if keeps_slot {
+            format!("another server was taken up {reason}; changes before its slot's position were not seen")
+        } else {
+            format!("the slot was dropped {reason}; changes until the next start were not seen")
+        };
         let read_through = self.cursor.position.map_or(Lsn(u64::MAX), Position::last_behind);
         let suspicion = self.about_everything(code::REBASELINE, detail.clone());
         self.open_gap(suspicion, self.cursor.clean_through.min(read_through));

@@ -61,6 +61,16 @@ impl Cursor {
         self.ledger_mark.as_ref().map(|mark| mark.at)
     }
 
+    pub fn database_oid(&self) -> Option<u32> {
+        self.origin.as_ref().map(|origin| origin.database_oid)
+    }
+
+    /// Every action with a lower xid is stored, or recorded as missing.
+    pub fn ledger_accounted_below(&self) -> u64 {
+        let snapshot = self.ledger_mark.as_ref().and_then(|mark| mark.snapshot.as_deref());
+        snapshot.and_then(|snapshot| snapshot.split(':').next()?.parse().ok()).unwrap_or(0)
+    }
+
     pub fn checkpointed(&self) -> Lsn {
         self.checkpointed
     }
@@ -104,6 +114,10 @@ impl Cursor {
 
     pub(super) fn kinship(&self, system: &System) -> Kinship {
         self.origin.as_ref().map_or(Kinship::SameTimeline, |known| known.kinship(&system.origin))
+    }
+
+    pub fn follows_another_than(&self, system: &System) -> bool {
+        matches!(self.kinship(system), Kinship::OtherCluster | Kinship::OtherDatabase)
     }
 
     /// How much of what was read the server's timeline holds.

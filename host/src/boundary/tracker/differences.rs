@@ -62,6 +62,13 @@ pub fn between(old: &KnownCatalog, new: &Seen, named: &Named, all: &[String]) ->
     found.into_suspicions()
 }
 
+fn is_only_regranted(old: &Objects, new: &Objects) -> bool {
+    let Some((before, now)) = old.begin_action.zip(new.begin_action) else { return false };
+    before.0 == now.0
+        && new.begin_action_regranted_from.contains(&before.1)
+        && old.begin_action_defined_by.is_none_or(|xid| Some(xid) == new.begin_action_defined_by)
+}
+
 /// How every row of a table may have changed with nothing in the stream.
 fn rewrite(known: &KnownTable, new: &TableState) -> Option<String> {
     let old = known.latest()?;
@@ -130,7 +137,7 @@ impl Found {
                 self.add(code::PUBLICATION_GAP, all(), what);
             }
         }
-        if old.begin_action != new.begin_action {
+        if old.begin_action != new.begin_action && !is_only_regranted(old, new) {
             let what = "deedglass.begin_action was altered, so ledger rows may not be its own";
             self.add(code::LEDGER_FUNCTION_CHANGED, [LEDGER.to_owned()], what.into());
         }

@@ -1,6 +1,6 @@
 //! What the looks have shown. It is stored, so that what happens while the host is down still shows.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +26,8 @@ pub struct KnownCatalog {
     pub(super) tables: BTreeMap<u32, KnownTable>,
     pub(super) secrets: Secrets,
     pub(super) shapes: Shapes,
+    /// Hashes of the hazards that have been alerted on, and still stand.
+    pub(super) hazards: BTreeSet<u64>,
     /// As last recorded.
     pub(super) boundary: Option<Boundary>,
     /// What release 1.0.0 stored in place of the first three.
@@ -41,6 +43,10 @@ pub struct Objects {
     pub publication: Option<RowVersion>,
     pub begin_action: Option<RowVersion>,
     pub begin_action_owner: Option<String>,
+    #[serde(default)]
+    pub begin_action_defined_by: Option<u32>,
+    #[serde(default)]
+    pub begin_action_regranted_from: Vec<u32>,
     pub types: BTreeMap<u32, CatalogType>,
 }
 
@@ -60,6 +66,9 @@ impl Seen {
                 publication: catalog.publication.as_ref().map(|publication| publication.version),
                 begin_action: function.map(|function| function.version),
                 begin_action_owner: function.map(|function| function.owner.clone()),
+                begin_action_defined_by: function.and_then(|function| function.defined_by),
+                begin_action_regranted_from: function
+                    .map_or(Vec::new(), |function| function.regranted_from.clone()),
                 types: catalog.types.clone(),
             },
             tables: (catalog.tables.values())

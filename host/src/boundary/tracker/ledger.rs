@@ -1,11 +1,14 @@
-//! The transitions that comparing the ledger with the evidence brings.
+//! The transitions that comparing the ledger with the evidence, and trimming it, bring.
 
 use super::{BoundaryTracker, Item, LedgerMark};
 use crate::boundary::catalog::Look;
-use crate::evidence::attribution::Action;
+use crate::evidence::Position;
+use crate::evidence::attribution::{Action, Attribution};
 use crate::evidence::conceal::Concealer;
 use crate::evidence::name::TableName;
 use crate::evidence::record::{Event, Record};
+use crate::evidence::transaction::Transaction;
+use crate::text;
 
 impl BoundaryTracker {
     /// From where the ledger must be read and compared with the evidence, if there is doubt.
@@ -32,6 +35,27 @@ impl BoundaryTracker {
         self.hand_on_state();
         self.items.push(Item::Actions(events));
         self.due.state = true;
+    }
+
+    /// For a transaction that calls itself a trim through that xid: its own 64-bit xid, if all that
+    /// it did was delete rows of actions that are accounted for.
+    pub fn possible_trim(&self, tx: &Transaction, through: u64) -> Option<u64> {
+        let only_deletes = matches!(&tx.tables[..], [it] if it.counts.delete == tx.total);
+        let is_harmless = tx.class == Attribution::Unattributed && through < self.cursor.ledger_accounted_below();
+        (only_deletes && is_harmless).then(|| self.widen(tx.xid))
+    }
+
+    /// Ends the transaction in hand, which was a trim, with an event in its place.
+    pub fn commit_trim(&mut self, tx: &Transaction, through: u64, end: Position) {
+        let detail = format!(
+            "transaction {} trimmed the ledger of its {}, those up to xid {through}",
+            tx.xid,
+            text::counted(tx.total, "oldest row")
+        );
+        let mut event = Event::new((self.clock)(), Event::LEDGER_TRIMMED, detail);
+        event.lsn = Some(tx.commit_lsn);
+        self.record(Record::Event(Box::new(event)));
+        self.commit(None, end);
     }
 
     pub(super) fn sensitive_ledger_columns(&self) -> Vec<String> {

@@ -2,7 +2,7 @@
 //! the items to store. `docs/soundness.md` has the argument for why its checkpoints are true.
 //!
 //! All its state is private, and changes only through the transitions in [`connection`], [`looks`],
-//! [`stream`], [`config`] and [`ledger`]. The other modules here are parts of that state, or functions of it.
+//! [`stream`], [`config`], [`hazards`] and [`ledger`]. The other modules here are parts of that state, or functions of it.
 //!
 //! It does *not* see what leaves no trace in either source; `docs/boundary.md` lists that.
 
@@ -13,6 +13,7 @@ mod cursor;
 mod described;
 mod differences;
 mod gaps;
+mod hazards;
 mod known;
 mod ledger;
 mod listing;

@@ -81,7 +81,7 @@ pub fn upgrade(known: &mut KnownCatalog, cursor: &Cursor, scope: &Scope) {
         publication: old.publication,
         begin_action: old.begin_action,
         begin_action_owner: old.begin_action_owner,
-        types: BTreeMap::new(),
+        ..Objects::default()
     });
 }
 

@@ -103,7 +103,7 @@ pub async fn perform(
 async fn set_up(admin: Dsn, folder: &Path) -> Result<(Connector, Dsn)> {
     let connector = Connector { id: "shop".into(), path: folder.join("shop.toml") };
     let config = |dsn: &str| format!("witness_dsn = '{dsn}'{}", story::LISTS);
-    let scope = crate::config::Config::parse(&connector, &config(""))?.scope;
+    let draft = crate::config::Config::parse(&connector, &config(""))?;
     let mut agent = String::new();
     let keep = |logins: &[Login]| {
         let url =
@@ -111,7 +111,7 @@ async fn set_up(admin: Dsn, folder: &Path) -> Result<(Connector, Dsn)> {
         agent = url(ledger::AGENT).to_owned();
         Ok(std::fs::write(&connector.path, config(url(ledger::WITNESS)))?)
     };
-    Installation::plan(admin, &scope).await?.apply(Duration::from_secs(5), keep).await?;
+    Installation::plan(admin, &draft).await?.apply(Duration::from_secs(5), keep).await?;
     Ok((connector, Dsn::parse(&agent)?))
 }
 

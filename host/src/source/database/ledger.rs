@@ -2,7 +2,7 @@
 
 use super::standing::literal;
 use super::{Database, Error};
-use crate::boundary::ledger::COLUMNS;
+use crate::boundary::ledger::{COLUMNS, TrimRound};
 use crate::boundary::tracker::LedgerMark;
 use crate::evidence::attribution::Action;
 
@@ -11,6 +11,22 @@ const PAGE_ROWS: i64 = 1000;
 const LOCK_TIMEOUT: &str = "20ms";
 
 impl Database {
+    /// In the transaction that trimmed.
+    pub async fn trim_round(&self) -> Result<TrimRound, Error> {
+        self.json("SELECT current_setting('pgwitness.trim')", &[]).await
+    }
+
+    /// Whether transaction `xid`, by deleting `count` rows up to the xid `through`, left none of
+    /// those. It may not be visible yet.
+    pub async fn was_trimmed(&self, xid: u64, count: u64, through: u64) -> Result<bool, Error> {
+        let sql = format!(
+            "SET LOCAL lock_timeout = '1s'; \
+             SELECT count(*) = CASE WHEN pg_visible_in_snapshot('{xid}', pg_current_snapshot()) THEN 0 ELSE {count} END \
+             FROM (SELECT FROM deedglass.ledger WHERE xid8 <= '{through}' LIMIT {count} + 1) remaining"
+        );
+        Ok(self.script(&sql).await?.first().and_then(|row| row.get(0)) == Some("t"))
+    }
+
     /// A page of the rows that `snapshot` sees and `since` does not, past the xid `after`,
     /// each with its xid.
     pub async fn ledger_rows(

@@ -16,6 +16,7 @@ use tokio::time::timeout;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Row, SimpleQueryMessage, SimpleQueryRow};
 
+pub use self::admin::password_literal;
 use self::standing::{Standing, literal};
 use crate::boundary::check::Transport;
 use crate::boundary::setup::Slot;
@@ -69,6 +70,10 @@ impl Database {
             Some((code?, String::from_utf8(text?).ok()?))
         };
         Ok(Charset::of_characters(rows.iter().filter_map(character)))
+    }
+
+    pub fn application_name(&self) -> &str {
+        self.dsn.application_name()
     }
 
     pub fn is_on_unix_socket(&self) -> bool {

@@ -89,8 +89,16 @@ SELECT json_build_object(
             'language', (SELECT lanname FROM pg_language l WHERE l.oid = prolang),
             'security_definer', prosecdef,
             'strict', proisstrict,
-            'settings', coalesce(proconfig, '{}'))
-        FROM begin_action),
+            'settings', coalesce(proconfig, '{}'),
+            -- Replacing a function records its dependencies afresh, and a grant does not.
+            'defined_by', (
+                SELECT min(d.xmin::text::int8) FROM pg_depend d
+                WHERE classid = 'pg_proc'::regclass AND objid = f.oid AND refclassid = 'pg_namespace'::regclass),
+            'regranted_from', ARRAY(
+                SELECT version[1]::int8 % 4294967296
+                FROM pg_description d, regexp_matches(left(description, 300), '[0-9]{1,10}', 'g') version
+                WHERE objoid = f.oid AND classoid = 'pg_proc'::regclass AND d.xmin = f.row_xmin))
+        FROM begin_action f),
     -- Also those that no column has yet: one can be added, written and relabelled before the next look.
     'types', (
         SELECT coalesce(json_object_agg(t.oid, json_build_object(

@@ -29,11 +29,16 @@ SELECT json_build_object(
     'used_senders', (SELECT count(*) FROM pg_stat_replication),
     'wal_keep_cap', nullif(current_setting('max_slot_wal_keep_size'), '-1'),
     'user', current_user,
+    'database_owner', (SELECT pg_get_userbyid(datdba) FROM pg_database WHERE datname = current_database()),
+    'owner_inherits', (
+        SELECT pg_has_role(datdba, 'pg_database_owner', 'USAGE') FROM pg_database WHERE datname = current_database()),
+    'joins_new_roles', coalesce(current_setting('createrole_self_grant', true), '') <> '',
     'roles', (
         SELECT json_object_agg(rolname, json_build_object(
             'superuser', rolsuper,
             'login', rolcanlogin,
-            'replication', rolreplication,
+            'inherits', rolinherit,
+            'replication', rolreplication OR NOT rolsuper AND pg_has_role(oid, to_regrole('rds_replication'), 'MEMBER') IS TRUE,
             'creates_roles', rolcreaterole,
             'can_connect', has_database_privilege(oid, current_database(), 'CONNECT'),
             'creates_in_database', has_database_privilege(oid, current_database(), 'CREATE'),
@@ -42,10 +47,24 @@ SELECT json_build_object(
             'reads_ledger', has_table_privilege(oid, own.ledger, 'SELECT') IS TRUE,
             'begins_actions', has_function_privilege(oid, own.function, 'EXECUTE') IS TRUE))
         FROM pg_roles
-        WHERE rolname IN (current_user, 'deedglass_owner', 'deedglass_agent', 'deedglass_witness')),
+        WHERE rolname IN (current_user, 'deedglass_owner', 'deedglass_agent', 'deedglass_witness', 'rds_replication')
+           OR rolname = ANY ($2)),
     'user_acts_as', ARRAY(SELECT rolname FROM pg_roles WHERE pg_has_role(oid, 'USAGE')),
     'everyone_can_connect', has_database_privilege('public', current_database(), 'CONNECT'),
     'schema_owner', pg_get_userbyid(own.nspowner),
+    'schema_comment', obj_description(own.schema, 'pg_namespace'),
+    'readers_without_ledger', ARRAY(
+        SELECT rolname FROM pg_roles r
+        WHERE rolcanlogin AND NOT rolsuper AND rolname <> 'deedglass_witness' AND oid NOT IN (SELECT oid FROM agents)
+          AND NOT pg_has_role(oid, 'pg_read_all_data', 'USAGE')
+          AND NOT pg_has_role(oid, (SELECT datdba FROM pg_database WHERE datname = current_database()), 'USAGE')
+          AND has_database_privilege(oid, current_database(), 'CONNECT')
+          AND (has_schema_privilege(oid, own.schema, 'USAGE') AND has_table_privilege(oid, own.ledger, 'SELECT')) IS NOT TRUE
+          AND NOT EXISTS (
+              SELECT FROM pg_class c
+              WHERE relkind IN ('r', 'p') AND relpersistence <> 't' AND c.oid >= 16384 AND c.oid IS DISTINCT FROM own.ledger
+                AND NOT has_table_privilege(r.oid, c.oid, 'SELECT'))
+        ORDER BY 1),
     'ledger_has_xid_index', EXISTS (
         SELECT FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
         WHERE indrelid = own.ledger AND attname = 'xid8'),
@@ -83,21 +102,29 @@ SELECT json_build_object(
                 SELECT FROM aclexplode(c.relacl)
                 WHERE grantee = own.agent AND privilege_type IN ('INSERT', 'UPDATE', 'DELETE', 'TRUNCATE')),
             'agent_lacks_sequences', ARRAY(
-                SELECT json_build_object('schema', sn.nspname, 'name', s.relname)
-                FROM pg_depend d
-                JOIN pg_class s ON s.oid = d.objid
-                JOIN pg_namespace sn ON sn.oid = s.relnamespace
-                WHERE d.classid = 'pg_class'::regclass AND d.refclassid = 'pg_class'::regclass
-                  AND d.refobjid = c.oid AND d.deptype = 'a'
+                SELECT json_build_array(json_build_object('schema', sn.nspname, 'name', s.relname), pg_get_userbyid(s.relowner))
+                FROM pg_class s JOIN pg_namespace sn ON sn.oid = s.relnamespace
+                WHERE s.oid = ANY (ARRAY(
+                    SELECT objid FROM pg_depend
+                    WHERE classid = c.tableoid AND refclassid = c.tableoid AND refobjid = c.oid AND deptype = 'a'
+                    UNION SELECT refobjid FROM pg_attrdef a JOIN pg_depend ON classid = a.tableoid AND objid = a.oid
+                    WHERE adrelid = c.oid AND refclassid = c.tableoid))
                   AND CASE s.relkind WHEN 'S' THEN NOT has_sequence_privilege(own.agent_name, s.oid, 'USAGE') END),
-            'narrow_publications', ARRAY(
-                SELECT p.pubname FROM pg_publication p
-                WHERE p.pubname <> $2 AND (p.pubupdate OR p.pubdelete) AND (
-                    EXISTS (SELECT FROM pg_publication_rel
-                            WHERE prpubid = p.oid AND prrelid = c.oid AND prattrs IS NOT NULL)
-                    OR to_jsonb(p) ->> 'pubgencols' = 'n'
-                    AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 's' AND NOT attisdropped)
-                    AND EXISTS (SELECT FROM pg_get_publication_tables(p.pubname::text) WHERE relid = c.oid))),
+            'agent_lacks_policy', c.relrowsecurity
+                AND NOT EXISTS (SELECT FROM pg_roles WHERE oid = own.agent AND rolbypassrls)
+                AND NOT EXISTS (
+                    SELECT FROM pg_policy, unnest(polroles) grantee
+                    WHERE polrelid = c.oid AND polpermissive AND polcmd <> 'r'
+                      AND CASE grantee WHEN 0 THEN true ELSE pg_has_role(own.agent, grantee, 'USAGE') END),
+            'identity', CASE c.relreplident
+                WHEN 'd' THEN '"default"' WHEN 'f' THEN '"full"'
+                ELSE coalesce((
+                    SELECT json_build_object('index', i.relname) FROM pg_index JOIN pg_class i ON i.oid = indexrelid
+                    WHERE indrelid = c.oid AND indisreplident), '"nothing"') END,
+            'identity_indexes', ARRAY(
+                SELECT i.relname FROM pg_index JOIN pg_class i ON i.oid = indexrelid
+                WHERE indrelid = c.oid AND indisunique AND indimmediate AND indisvalid AND indpred IS NULL AND indexprs IS NULL),
+            'is_subscribed', EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = c.oid),
             'side_effects', ARRAY(
                 SELECT 'the trigger ' || quote_ident(tgname) FROM pg_trigger
                 WHERE tgrelid = c.oid AND NOT tgisinternal AND tgparentid = 0 AND tgenabled <> 'D'
@@ -105,7 +132,8 @@ SELECT json_build_object(
                 UNION ALL SELECT 'the rule ' || quote_ident(rulename) FROM pg_rewrite
                 WHERE ev_class = c.oid AND ev_type <> '1'
                 UNION ALL SELECT format('the cascading foreign key %I of %s', conname, conrelid::regclass) FROM pg_constraint
-                WHERE confrelid = c.oid AND conparentid = 0
+                WHERE oid = ANY (ARRAY(SELECT tgconstraint FROM pg_trigger WHERE tgrelid = c.oid))
+                  AND confrelid = c.oid AND conparentid = 0
                   AND (confupdtype IN ('c', 'n', 'd') OR confdeltype IN ('c', 'n', 'd')))
         )), '{}')
         FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace

@@ -6,8 +6,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::Time;
+use crate::evidence::transaction::Transaction;
 use crate::store::block::BlockReader;
 use crate::store::error::Result;
+use crate::store::group::Group;
 use crate::store::view::View;
 
 /// A record this far ahead of the present was stamped by a clock that was wrong.
@@ -56,20 +58,16 @@ pub fn find(
     let (mut blocks, mut reader) = (0, BlockReader::default());
     view.blocks_after(pruned_through, |heading, index| {
         let start = cut.through;
-        // Without a checksum, the heading is not enough to delete by.
-        if cutoff.is_old(heading.latest) && heading.last.n <= last_n && !index.is_released {
-            cut.through = heading.last.n;
-        } else if index.is_released
-            || !cutoff.is_misdated(heading.earliest)
-            || cutoff.is_old(heading.earliest)
-        {
+        if index.is_released || cutoff.is_old(heading.earliest) || !cutoff.is_misdated(heading.earliest) {
             // A finding has its record's time, so the two go together.
-            for entry in view.entries(heading, &mut reader)? {
-                let time = entry.record.time().unix_micros();
-                if entry.n > last_n || !cutoff.is_old(time) && !cutoff.is_misdated(time) {
+            for group in Group::all_in(view.entries(heading, &mut reader)?) {
+                let time = group.first.record.time().unix_micros();
+                // A session with a replication origin chooses its own commit time.
+                let is_undated = cutoff.is_misdated(time) || group.transaction().is_some_and(Transaction::has_origin);
+                if group.last_n() > last_n || !is_undated && !cutoff.is_old(time) {
                     return Ok(Break(()));
-                } else if cutoff.is_old(time) {
-                    cut.through = entry.n;
+                } else if !is_undated {
+                    cut.through = group.last_n();
                 }
             }
         }

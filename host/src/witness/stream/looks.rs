@@ -1,10 +1,13 @@
 //! What a stream does with each look at the catalogs, and with a changed config.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::state::Stream;
 use crate::boundary::catalog::Look;
+use crate::boundary::hazards;
 use crate::boundary::tracker::BoundaryTracker;
+use crate::text;
 use crate::witness::batch::Step;
 use crate::witness::failure::Failure;
 use crate::witness::ledger_audit::Audit;
@@ -19,7 +22,11 @@ impl Stream<'_> {
         if self.position() >= self.latest.look.wal_before {
             self.session.silence_factor = 1;
         }
+        let is_as_before = Arc::ptr_eq(&result.look.catalog, &self.latest.look.catalog) && result.around == self.latest.around;
         self.latest = result;
+        if !is_as_before {
+            self.report_hazards();
+        }
         let audit_end = self.audit.as_mut().map(|audit| &mut audit.end);
         for end in [self.session.now.as_mut(), audit_end].into_iter().flatten() {
             end.refine(&self.latest);
@@ -40,6 +47,22 @@ impl Stream<'_> {
         self.session.targets.followed = self.session.tracker.followed_tables().into();
         self.poller.set_targets(self.session.targets.clone());
         self.flush().await
+    }
+
+    pub(super) fn report_hazards(&mut self) {
+        let (LookResult { look, around, .. }, config) = (&self.latest, &self.session.targets.running);
+        let hazards = hazards::present(&config.scope, &look.catalog, around, self.database.application_name());
+        // A recording is of the traffic, not of the server's state.
+        if self.session.links.store.is_some() {
+            self.session.tracker.note_hazards(&hazards);
+        }
+        let words = Some(text::first_few(&hazards, "; ")).filter(|words| !words.is_empty());
+        let mut stats = self.session.links.stats.lock();
+        if let Some(new) = words.as_ref().filter(|_| words != stats.health.hazards) {
+            tracing::warn!("{}: {new}", config.id);
+        }
+        stats.health.hazards = words;
+        stats.unwatched_tables = around.new_tables.iter().map(ToString::to_string).collect();
     }
 
     fn report_hindrances(&mut self) {

@@ -4,7 +4,7 @@ use super::state::Stream;
 use crate::boundary::tracker::Inquiry;
 use crate::evidence::assemble::Inconsistent;
 use crate::evidence::attribution::{Attribution, MARKER_PREFIX};
-use crate::evidence::transaction::flag;
+use crate::evidence::transaction::{Transaction, flag};
 use crate::evidence::{Lsn, Position, Time};
 use crate::pgoutput::{self, Frame, Message};
 use crate::source::incoming::Received;
@@ -111,7 +111,15 @@ impl Stream<'_> {
     }
 
     async fn commit(&mut self, commit_lsn: Lsn, end: Position) -> Result<(), Failure> {
+        let trimmed_through = self.assembler.trimmed_through();
         let tx = self.assembler.commit(commit_lsn)?;
+        if let Some((tx, through)) = tx.as_ref().zip(trimmed_through)
+            && Box::pin(self.is_trim(tx, through)).await?
+        {
+            self.session.tracker.commit_trim(tx, through, end);
+            self.gathered(0).await?;
+            return self.between_transactions().await;
+        }
         let look = &self.latest.look;
         let is_looked_past = look.is_settled() && look.wal_before.is_past(commit_lsn)
             || self.waited_to_settle.is_past(commit_lsn);
@@ -127,6 +135,15 @@ impl Stream<'_> {
             self.gathered(weight).await?;
         }
         self.between_transactions().await
+    }
+
+    /// Anyone can emit a trim's message, so it counts only if no older row was spared.
+    async fn is_trim(&self, tx: &Transaction, through: u64) -> Result<bool, Failure> {
+        let Some(xid) = self.session.tracker.possible_trim(tx, through) else { return Ok(false) };
+        match self.session.or_stop(self.database.was_trimmed(xid, tx.total, through)).await {
+            Err(Failure::Postgres(error)) if !error.is_transient() => Ok(false),
+            answer => answer,
+        }
     }
 
     async fn relation(&mut self, message: &pgoutput::Relation<'_>) -> Result<(), Failure> {

@@ -45,6 +45,7 @@ pub async fn run(session: &mut Session, attached: Attached) -> Result<(), Failur
 impl Stream<'_> {
     async fn read(&mut self, incoming: &mut Incoming) -> Result<(), Failure> {
         self.observe_latest().await?;
+        self.report_hazards();
         self.announce().await?;
         let stop = self.session.links.stop.clone();
         let (mut heard, mut pacer) = (Instant::now(), pacer::Pacer::new(&self.database));

@@ -48,6 +48,7 @@ pub fn scope(sensitive: &[&str]) -> Scope {
         publication: "pub".into(),
         watched: vec!["orders".parse().unwrap()],
         writable: Vec::new(),
+        service_roles: Vec::new(),
         sensitive: sensitive.iter().map(|it| format!("orders.{it}").parse().unwrap()).collect(),
     }
 }
