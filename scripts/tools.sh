@@ -46,6 +46,31 @@ conda_install() {
     touch "$prefix/.complete"
 }
 
+# need_debian PROGRAM PACKAGE
+# Unpacks the package and what it lacks, rather than install it, which would start its service.
+need_debian() {
+    local prefix=$tools/$2 apt
+    PATH=$PATH:/usr/sbin:$prefix/wrapper
+    have "$1" && return
+    have apt-get || {
+        echo "error: the tests need $1; install the package $2" >&2
+        exit 2
+    }
+    echo "Unpacking Debian's $2 into $prefix" >&2
+    umask 022
+    rm -rf "$prefix"
+    mkdir -p "$prefix"/{lists/partial,cache/archives/partial,wrapper}
+    apt=(apt-get -qq -o "Dir::State::Lists=$prefix/lists" -o "Dir::Cache=$prefix/cache" -o Debug::NoLocking=1)
+    "${apt[@]}" update
+    "${apt[@]}" install --yes --download-only --no-install-recommends "$2"
+    find "$prefix/cache" -name '*.deb' -exec dpkg --extract {} "$prefix" \;
+    local libraries program
+    libraries=$(find "$prefix" -name '*.so*' -printf '%h\n' | sort -u | paste -sd:)
+    program=$(find "$prefix" -type f -name "$1" -path '*bin/*')
+    printf '#!/bin/sh\nLD_LIBRARY_PATH="%s" exec "%s" "$@"\n' "$libraries" "$program" >"$prefix/wrapper/$1"
+    chmod +x "$prefix/wrapper/$1"
+}
+
 # cargo_install PROGRAM CRATE
 cargo_install() {
     PATH=$PATH:$tools/cargo/bin

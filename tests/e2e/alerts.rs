@@ -137,3 +137,82 @@ fn a_storm_of_findings_is_a_few_chat_messages_with_no_markup() {
     );
     assert_says(&texts.concat(), &["&lt;!channel&gt;", "more like it", "head sha256:"]);
 }
+
+#[test]
+fn an_alert_that_is_always_refused_is_set_aside_and_can_be_sent_again() {
+    for status in ["422 Unprocessable Content", "500 Internal Server Error"] {
+        let receiver = Receiver::judging(move |body| match body.contains("poison") {
+            true => Answer::Refuse(status),
+            false => Answer::Accept,
+        });
+        let world = world_with(&webhook(&receiver));
+        world.install("unruly", "");
+        std::fs::remove_file(world.path("plugins/attribution.wasm")).unwrap();
+        std::fs::remove_file(world.path("plugins/attribution.toml")).unwrap();
+        let host = world.start_host();
+        world.act("poison", "INSERT INTO orders VALUES (1, NULL, 'error')");
+        world.act("sound", "INSERT INTO orders VALUES (2, NULL, 'error')");
+        let sink = eventually("the queue has moved on", || {
+            Some(world.status()["sinks"][0].clone())
+                .filter(|it| it["set_aside"] != 0 && it["pending"] == 0)
+        });
+        assert_says(sink["set_aside_reason"].as_str().unwrap(), &[status, "channel_is_archived"]);
+        assert!(receiver.accepted().iter().any(|alert| alert["action"]["action_id"] == "sound"));
+        assert!(!(host.stop() + &world.ok("status")).contains("hook-secret-path"));
+
+        world.ok("prune --before 1ms");
+        assert_eq!(world.json("findings"), [Value::Null; 0]);
+        let aside: Vec<_> = world.json("alerts").iter().map(|it| it["alert"].clone()).collect();
+        assert!(!aside.is_empty() && aside.iter().all(|it| it["action"]["action_id"] == "poison"));
+        assert_says(&world.fails(1, "alerts --resend"), &["refused again"]);
+        let mended = Receiver::start(|| Answer::Accept);
+        world.configure(&format!("{}\n{}", SHOP.config, webhook(&mended)));
+        world.ok("alerts --resend");
+        assert_eq!(mended.accepted(), aside);
+        assert_eq!(world.status()["sinks"][0]["set_aside"], 0);
+    }
+}
+
+#[test]
+fn a_receiver_that_is_gone_is_not_asked_again_for_the_same_alerts() {
+    let receiver = Receiver::start(|| Answer::Refuse("410 Gone"));
+    let world = world_with(&format!("[[sinks]]\nkind = 'slack'\nurl = '{}'", receiver.url));
+    (0..3).for_each(|id| drop(world.db.run(&format!("INSERT INTO orders VALUES ({id})"))));
+    world.catch_up();
+    let asked = receiver.deliveries().len();
+    world.catch_up();
+    assert_eq!(receiver.deliveries().len(), asked);
+    assert_says(&world.ok("status"), &["3 alerts set aside", "410 Gone: channel_is_archived"]);
+    assert_eq!(world.json("alerts --discard")[0]["cleared"], 3);
+    assert_says(&world.ok("alerts"), &["No alert"]);
+}
+
+#[test]
+fn a_sink_uses_only_the_proxy_for_its_scheme() {
+    let receiver = Receiver::start(|| Answer::Accept);
+    let mut world = world_with(&webhook(&receiver));
+    let proxy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    proxy.set_nonblocking(true).unwrap();
+    let address = format!("http://{}", proxy.local_addr().unwrap());
+    for name in [
+        "no_proxy",
+        "NO_PROXY",
+        "all_proxy",
+        "ALL_PROXY",
+        "http_proxy",
+        "HTTP_PROXY",
+        "https_proxy",
+    ] {
+        world.set_env(name, "");
+    }
+    world.set_env("HTTPS_PROXY", &address);
+    world.db.run("INSERT INTO orders VALUES (1)");
+    world.catch_up();
+    assert!(receiver.accepted().len() == 1 && proxy.accept().is_err());
+
+    world.set_env("HTTP_PROXY", &address);
+    world.db.run("INSERT INTO orders VALUES (2)");
+    let _host = world.start_host();
+    until("the proxy is asked", || proxy.accept().is_ok());
+    assert_eq!(receiver.accepted().len(), 1);
+}

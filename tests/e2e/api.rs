@@ -2,17 +2,20 @@
 
 use crate::prelude::*;
 
-const TOKEN: &str = "a-token-of-enough-length";
+pub const TOKEN: &str = "a-token-of-enough-length";
 
 pub struct Api {
-    base: String,
-    host: Running,
+    pub base: String,
+    pub host: Running,
 }
 
 impl Api {
     pub fn start(world: &mut World) -> Self {
         world.set_env("PGWITNESS_API_TOKEN", TOKEN);
-        let mut host = world.spawn("run --listen 127.0.0.1:0");
+        Self::of(world.spawn("run --listen 127.0.0.1:0"))
+    }
+
+    pub fn of(mut host: Running) -> Self {
         host.wait_for("streaming from");
         Self {
             base: host
@@ -28,7 +31,7 @@ impl Api {
         }
     }
 
-    fn send(&self, method: &str, path: &str, token: &str, body: &str) -> (u16, String) {
+    pub fn send(&self, method: &str, path: &str, token: &str, body: &str) -> (u16, String) {
         let agent: ureq::Agent =
             ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
         let request =
@@ -208,6 +211,7 @@ fn patch_changes_the_lists_in_the_file_and_nothing_else() {
         (r#"{"witness_dsn": "host=127.0.0.1"}"#, 400),
         (r#"{"sinks": []}"#, 400),
         ("[null, null, null]", 400),
+        (r#"{"watched_tables": null}"#, 400),
         (r#"{"watched_tables": ["refunds"]}"#, 422),
         (r#"{"watched_tables": ["orders", "absent"]}"#, 422),
         (r#"{"sensitive_columns": ["orders.absent"]}"#, 422),

@@ -2,29 +2,18 @@
 
 use crate::prelude::*;
 
-fn line(world: &World, id: &str) -> Value {
-    let ran = world.run("check --json");
-    let lines = json_lines(&ran.stdout);
-    assert_eq!(
-        ran.code,
-        Some(lines.iter().any(|line| line["status"] == "fail").into()),
-        "{}",
-        ran.stderr
-    );
-    lines.into_iter().find(|line| line["id"] == id).unwrap()
-}
-
 #[test]
 fn a_ready_database_gets_every_line_and_no_failure() {
     let world = World::new(Setup { settings: &["max_slot_wal_keep_size=1GB"], ..SHOP });
     let lines = world.json("check");
     let ids = "connection version wal_level slot_capacity wal_keep_cap schema begin_action agent_role witness_role \
-               watched_tables triggers writable_watched publication slot tls";
+               watched_tables triggers writable_watched publication slot tls backups subscribers \
+               synchronous future_writes new_tables plugins";
     assert_eq!(each(&lines, "id"), ids.split_whitespace().collect::<Vec<_>>());
     let unusual: Vec<_> = lines.iter().filter(|line| line["status"] != "pass").cloned().collect();
     assert_eq!(
         (each(&unusual, "id"), each(&unusual, "status")),
-        (vec!["witness_role", "tls"], vec!["note", "note"])
+        (vec!["witness_role", "tls", "future_writes", "plugins"], vec!["note"; 4])
     );
     assert_says(unusual[0]["message"].as_str().unwrap(), &["read-everything"]);
 }
@@ -133,7 +122,7 @@ fn each_fault_shows_on_its_line_with_a_fix() {
     ];
     for (id, status, words, fault, undo) in cases {
         world.db.run(fault);
-        let found = line(&world, id);
+        let found = world.check_line(id);
         assert!(found["status"] == status && found["fix"].is_string(), "{fault}: {found}");
         assert_says(found["message"].as_str().unwrap(), &[words]);
         if undo.is_empty() {
@@ -141,10 +130,10 @@ fn each_fault_shows_on_its_line_with_a_fix() {
         } else {
             drop(world.db.run(undo))
         }
-        assert!(line(&world, id)["fix"].is_null(), "{fault} is not undone");
+        assert!(world.check_line(id)["fix"].is_null(), "{fault} is not undone");
     }
     world.db.run("SELECT pg_drop_replication_slot('pgwitness_shop')");
-    assert_says(line(&world, "slot")["fix"].as_str().unwrap(), &["rebaseline"]);
+    assert_says(world.check_line("slot")["fix"].as_str().unwrap(), &["rebaseline"]);
 }
 
 #[test]
@@ -158,11 +147,11 @@ fn a_server_that_cannot_decode_or_be_reached_fails() {
         ("wal_keep_cap", "warn"),
         ("slot", "note"),
     ] {
-        assert_eq!(line(&world, id)["status"], status, "{id}");
+        assert_eq!(world.check_line(id)["status"], status, "{id}");
     }
     assert_says(&world.fails(2, "run"), &["pgwitness check"]);
     world.server.stop(Signal::SIGINT);
-    assert_eq!(line(&world, "connection")["status"], "fail");
+    assert_eq!(world.check_line("connection")["status"], "fail");
 }
 
 #[test]
@@ -178,4 +167,30 @@ fn a_filter_that_names_nothing_is_named_with_the_nearest_word() {
         let words = ["shpo", "did you mean `shop`", "row_limit", "did you mean `row-limit`"];
         assert_says(&world.ok(command), &words);
     }
+}
+
+#[test]
+fn plugins_are_started_on_the_live_boundary() {
+    let world = World::shop(NEWEST);
+    world.install("column-guard", "[[settings.rules]]\ntable = 'orders'\nimmutable = ['total']");
+    world.write("plugins/broken.wasm", "not a component");
+    let line = world.check_line("plugins");
+    assert_eq!(line["status"], "fail");
+    assert_says(line["message"].as_str().unwrap(), &["column-guard", "total", "broken"]);
+
+    world.db.run("ALTER TABLE orders ADD total int");
+    std::fs::remove_file(world.path("plugins/broken.wasm")).unwrap();
+    assert_eq!(world.check_line("plugins")["status"], "pass");
+}
+
+#[test]
+fn a_table_made_since_init_is_named_until_it_is_watched() {
+    let mut world = World::shop(NEWEST);
+    assert_eq!(world.check_line("new_tables")["status"], "pass");
+    world.db.run("CREATE TABLE coupons (id int PRIMARY KEY); CREATE TEMPORARY TABLE scratch ()");
+    assert_says(&world.ok("check"), &["not watched: public.coupons."]);
+    assert_eq!(world.status()["unwatched_tables"], json!(["public.coupons"]));
+    world.configure("[witness]\nwatched_tables = ['orders', 'refunds', 'coupons']");
+    world.init();
+    assert_eq!(world.status()["unwatched_tables"], json!([]));
 }

@@ -204,3 +204,84 @@ fn a_self_signed_certificate_and_a_client_certificate_work_as_in_libpq() {
     assert_refused(&mut world, &verified, &["client certificate"]);
     assert_refused(&mut world, &format!("{verified} host=elsewhere.invalid"), &["TLS failed"]);
 }
+
+#[test]
+fn tls_is_kept_wherever_libpq_keeps_it_and_a_fallback_is_logged() {
+    let mut world = World::shop(NEWEST);
+    set_password(&world, "scram-sha-256");
+    let (ca, key) =
+        (authority("ours"), KeyPair::generate_for(&rcgen::PKCS_ECDSA_P521_SHA512).unwrap());
+    world.write("ca.pem", ca.pem());
+    world.write("other.pem", authority("theirs").pem());
+    let certificate = parameters("*.example.test", &[]).signed_by(&key, &ca).unwrap().pem();
+    world.server.write("data/ca.crt", &ca.pem()).unwrap();
+    world.db.run("ALTER SYSTEM SET ssl_ca_file = 'ca.crt'");
+    serve_tls(&mut world, &certificate, &key, TLS_ONLY);
+    for options in [
+        "sslrootcert=absent.pem",
+        "sslcert=absent.pem sslkey=absent.key",
+        "host=db.example.test sslmode=verify-full sslrootcert=ca.pem",
+    ] {
+        assert_streams(&mut world, &format!("{PAIRS} {options}"));
+    }
+
+    admit(&mut world, "host all all 127.0.0.1/32 scram-sha-256");
+    let fallen_back = run_with(&mut world, &format!("{PAIRS} sslrootcert=other.pem")).exits(0);
+    assert_says(&fallen_back.stderr, &["is not encrypted", "UnknownIssuer"]);
+
+    admit(&mut world, "hostssl all all 127.0.0.1/32 cert");
+    let (client, client_key) = version_1_certificate("deedglass_witness", &ca);
+    world.write("client.pem", client);
+    world.write("client.key", client_key.serialize_pem());
+    assert_streams(&mut world, &format!("{PAIRS} sslcert=client.pem sslkey=client.key"));
+}
+
+/// With a P-521 key. rcgen makes only version 3, so that is altered and signed again.
+fn version_1_certificate(name: &str, ca: &CertifiedIssuer<'_, KeyPair>) -> (String, KeyPair) {
+    use base64::Engine;
+    use rcgen::SigningKey;
+    use x509_cert::der::{Decode, Encode, asn1::BitString};
+    let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P521_SHA512).unwrap();
+    let issued = parameters(name, &[]).signed_by(&key, ca).unwrap();
+    let mut certificate = x509_cert::Certificate::from_der(issued.der()).unwrap();
+    certificate.tbs_certificate.version = x509_cert::Version::V1;
+    certificate.tbs_certificate.extensions = None;
+    let signature = ca.key().sign(&certificate.tbs_certificate.to_der().unwrap()).unwrap();
+    certificate.signature = BitString::from_bytes(&signature).unwrap();
+    let text = base64::engine::general_purpose::STANDARD.encode(certificate.to_der().unwrap());
+    (format!("-----BEGIN CERTIFICATE-----\n{text}\n-----END CERTIFICATE-----\n"), key)
+}
+
+#[test]
+fn an_unknown_key_is_named_and_a_silent_host_gets_its_own_timeout() {
+    let mut world = World::shop(NEWEST);
+    set_password(&world, "scram-sha-256");
+    assert_refused(&mut world, &format!("{PAIRS} sslcrl=x"), &["`sslcrl`"]);
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let ports = format!("port={},PORT", silent.local_addr().unwrap().port());
+    assert_streams(
+        &mut world,
+        &format!("{PAIRS} host=a,b hostaddr=127.0.0.1,127.0.0.1 {ports} connect_timeout=2"),
+    );
+}
+
+#[test]
+fn a_host_that_finds_only_a_standby_among_several_waits_for_its_promotion() {
+    let mut world = World::shop(NEWEST);
+    world.server.write("data/standby.signal", "").unwrap();
+    world.restart_server(Signal::SIGINT);
+    assert_says(&world.fails(2, "run"), &["is a standby"]);
+    let dsn = format!("{}?host={},127.0.0.1", world.env["SHOP_WITNESS_DSN"], "/nowhere");
+    world.set_env("SHOP_WITNESS_DSN", dsn);
+    let mut host = world.spawn("run");
+    host.wait_for("only a standby answers");
+    world.db.run("SELECT pg_promote()");
+    host.wait_for("streaming from");
+    host.stop();
+
+    std::fs::remove_file(world.server.dir().join("data/pg_wal/00000002.history")).unwrap();
+    world.db.run("INSERT INTO orders VALUES (1)");
+    world.catch_up();
+    assert_eq!(world.last_transaction()["verdict"], "clean");
+    world.ok("rebaseline --yes");
+}

@@ -56,14 +56,7 @@ fn a_plan_changes_nothing_and_applying_it_leaves_nothing_to_change(version: u32)
 
 fn owned_by_app(version: u32, attributes: &str) -> World {
     let mut world = World::bare(Setup { version, ..SHOP });
-    world.db.run(&format!(
-        "CREATE ROLE app LOGIN PASSWORD 'app' {attributes}; ALTER DATABASE shop OWNER TO app"
-    ));
-    ["orders", "refunds", "elsewhere"]
-        .iter()
-        .for_each(|table| drop(world.db.run(&format!("ALTER TABLE {table} OWNER TO app"))));
-    let dsn = format!("{} user=app password=app", world.admin_dsn());
-    world.set_env("PGWITNESS_ADMIN_DSN", dsn);
+    world.hand_to_app(attributes);
     world
 }
 

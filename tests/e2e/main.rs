@@ -15,6 +15,7 @@ macro_rules! on_every_version {
     };
 }
 
+mod adoption;
 mod alerts;
 mod api;
 mod authoring;
@@ -26,6 +27,8 @@ mod compatibility;
 mod connections;
 mod crashes;
 mod demo;
+mod deployment;
+mod door;
 mod evidence;
 mod init;
 mod input;

@@ -4,6 +4,7 @@ pub mod cluster;
 pub mod folder;
 pub mod guests;
 pub mod oracle;
+pub mod pgbouncer;
 pub mod proxy;
 pub mod receiver;
 pub mod sql;

@@ -29,6 +29,15 @@ pub struct Proxy {
 
 impl Proxy {
     pub fn to(server_port: u16) -> Self {
+        Self::start(server_port, None)
+    }
+
+    /// It passes on only these start-up parameters, and offers no TLS.
+    pub fn forwarding_only(server_port: u16, parameters: &'static [&'static str]) -> Self {
+        Self::start(server_port, Some(parameters))
+    }
+
+    fn start(server_port: u16, parameters: Option<&'static [&'static str]>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let proxy = Self {
             port: listener.local_addr().unwrap().port(),
@@ -39,6 +48,9 @@ impl Proxy {
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let Ok(server) = TcpStream::connect(("127.0.0.1", server_port)) else { continue };
+                if parameters.is_some_and(|kept| filter_startup(&client, &server, kept).is_err()) {
+                    continue;
+                }
                 let link = Link { sockets: [client, server], state: Arc::default() };
                 for (from, corruption) in [(0, Corruption::default()), (1, corruption.clone())] {
                     let [from, to] =
@@ -75,6 +87,30 @@ impl Proxy {
         *self.corruption.lock().unwrap() =
             replacement.map(|(from, to)| (from.to_vec(), to.to_vec()));
     }
+}
+
+fn filter_startup(
+    mut client: &TcpStream,
+    mut server: &TcpStream,
+    kept: &[&str],
+) -> std::io::Result<()> {
+    let mut length = [0; 4];
+    client.read_exact(&mut length)?;
+    let mut body = vec![0; u32::from_be_bytes(length) as usize - 4];
+    client.read_exact(&mut body)?;
+    let (version, parameters) = body.split_at(4);
+    if parameters.is_empty() {
+        client.write_all(b"N")?;
+        return filter_startup(client, server, kept);
+    }
+    let words: Vec<_> = parameters.split_inclusive(|byte| *byte == 0).collect();
+    let is_kept =
+        |pair: &&[&[u8]]| kept.iter().any(|name| pair[0] == format!("{name}\0").as_bytes());
+    let parameters: Vec<_> =
+        words.chunks_exact(2).filter(is_kept).flat_map(|pair| pair.concat()).collect();
+    server.write_all(
+        &[&(parameters.len() as u32 + 9).to_be_bytes(), version, &parameters, &[0]].concat(),
+    )
 }
 
 fn relay(mut from: TcpStream, mut to: TcpStream, state: &LinkState, corruption: &Corruption) {

@@ -6,6 +6,9 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+/// The body of every answer.
+const REASON: &str = "channel_is_archived at /hook-secret-path";
+
 #[derive(Clone)]
 pub struct Delivery {
     pub headers: HashMap<String, String>,
@@ -29,6 +32,11 @@ pub struct Receiver {
 
 impl Receiver {
     pub fn start(mut answer: impl FnMut() -> Answer + Send + 'static) -> Self {
+        Self::judging(move |_| answer())
+    }
+
+    /// It answers by each request's body.
+    pub fn judging(mut answer: impl FnMut(&str) -> Answer + Send + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}/hook-secret-path", listener.local_addr().unwrap());
         let deliveries = Arc::<Mutex<Vec<_>>>::default();
@@ -37,7 +45,7 @@ impl Receiver {
             let mut kept_waiting = Vec::new();
             for mut socket in listener.incoming().flatten() {
                 let Some((headers, body)) = read_request(&socket) else { continue };
-                let answer = answer();
+                let answer = answer(&body);
                 log.lock().unwrap().push(Delivery {
                     headers,
                     body,
@@ -53,10 +61,7 @@ impl Receiver {
                         continue;
                     }
                 };
-                let _ = socket.write_all(
-                    format!("HTTP/1.1 {status}\r\ncontent-length: 0\r\nconnection: close\r\n\r\n")
-                        .as_bytes(),
-                );
+                let _ = write!(socket, "HTTP/1.1 {status}\r\nconnection: close\r\n\r\n{REASON}");
             }
         });
         Self { url, deliveries }

@@ -116,6 +116,40 @@ impl World {
         proxy
     }
 
+    /// Gives the database and its tables to a new login `app`, which becomes the admin.
+    pub fn hand_to_app(&mut self, attributes: &str) {
+        self.db.run(&format!(
+            "CREATE ROLE app LOGIN PASSWORD 'app' {attributes}; ALTER DATABASE shop OWNER TO app"
+        ));
+        for table in self.db.run("SELECT tablename FROM pg_tables WHERE schemaname = 'public'") {
+            self.db.run(&format!("ALTER TABLE {} OWNER TO app", table[0]));
+        }
+        let dsn = self.dsn_of("app");
+        self.set_env("PGWITNESS_ADMIN_DSN", dsn);
+    }
+
+    /// For a login whose password is its name.
+    pub fn dsn_of(&self, role: &str) -> String {
+        format!("{} user={role} password={role}", self.admin_dsn())
+    }
+
+    /// One line of `check`, whose exit status must agree with its lines.
+    #[track_caller]
+    pub fn check_line(&self, id: &str) -> Value {
+        let ran = self.run("check --json");
+        let lines = super::json_lines(&ran.stdout);
+        assert_eq!(
+            ran.code,
+            Some(lines.iter().any(|line| line["status"] == "fail").into()),
+            "{}",
+            ran.stderr
+        );
+        lines
+            .into_iter()
+            .find(|line| line["id"] == id)
+            .unwrap_or_else(|| panic!("no {id} in {}", ran.stdout))
+    }
+
     pub fn session(&self) -> Sql {
         Sql::connect(&self.admin_dsn()).unwrap()
     }

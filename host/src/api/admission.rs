@@ -28,7 +28,11 @@ pub fn check_token(api: &Api, headers: &HeaderMap) -> Result<(), Refusal> {
     }
 }
 
-pub async fn require_token(State(api): Shared, request: Request, next: Next) -> Result<Response, Refusal> {
+pub async fn require_token(
+    State(api): Shared,
+    request: Request,
+    next: Next,
+) -> Result<Response, Refusal> {
     check_token(&api, request.headers())?;
     if let Some(activity) = request.extensions().get::<Activity>() {
         activity.note_token();
@@ -43,10 +47,12 @@ pub async fn bound(request: Request, next: Next) -> Response {
         Err(Refusal(StatusCode::URI_TOO_LONG, cause.into()))
     } else {
         tokio::time::timeout(ANSWERING_TIME, next.run(request)).await.map_err(|_| {
-            let cause = "there was no answer within the limit of 30 s; narrow the search, or try again";
+            let cause =
+                "there was no answer within the limit of 30 s; narrow the search, or try again";
             Refusal(StatusCode::SERVICE_UNAVAILABLE, cause.into())
         })
     };
-    let headers = [(header::CACHE_CONTROL, "no-store"), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")];
+    let headers =
+        [(header::CACHE_CONTROL, "no-store"), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")];
     (headers, answer).into_response()
 }

@@ -83,7 +83,8 @@ impl AsRef<[u8]> for Unsent {
 impl UnsentBytes {
     /// An answer that counts until its last byte is sent, or its connection closed.
     pub fn answer(&self, json: Vec<u8>) -> Result<Response, Refusal> {
-        let counted = if json.len() > SMALL_PAGE_BYTES { json.len().min(MAX_UNSENT_BYTES) } else { 0 };
+        let counted =
+            if json.len() > SMALL_PAGE_BYTES { json.len().min(MAX_UNSENT_BYTES) } else { 0 };
         let share = self.0.clone().try_acquire_many_owned(counted as u32).map_err(|_| {
             let cause = "other clients have yet to read their pages; try again, or lower `limit`";
             Refusal(StatusCode::SERVICE_UNAVAILABLE, cause.into())

@@ -56,7 +56,8 @@ impl FromRequestParts<Arc<Api>> for Named {
 
     async fn from_request_parts(parts: &mut Parts, api: &Arc<Api>) -> Result<Self, Refusal> {
         let named = Path::<ConnectorId>::from_request_parts(parts, api).await.ok();
-        let found = named.and_then(|it| api.connectors.iter().find(|handle| handle.connector.id == it.id));
+        let found =
+            named.and_then(|it| api.connectors.iter().find(|handle| handle.connector.id == it.id));
         found.cloned().map(Self).ok_or_else(|| {
             let cause = "there is no such connector; /v1/connectors lists them";
             Refusal(StatusCode::NOT_FOUND, cause.into())

@@ -141,8 +141,7 @@ pub fn find(catalog: &Catalog, scope: &Scope) -> Vec<Defect> {
         inherited: root.is_some() && !named.contains(name),
     };
     let watched = catalog.watched(scope);
-    let present: HashSet<_> =
-        watched.values().map(|watched| &watched.table.name).collect();
+    let present: HashSet<_> = watched.values().map(|watched| &watched.table.name).collect();
     let missing = scope.watched_and_ledger().filter(|name| !present.contains(name));
     defects.extend(missing.map(|name| about(Flaw::NoTable, &name, None)));
     for &Watched { table, root } in watched.values() {

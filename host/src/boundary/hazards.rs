@@ -72,7 +72,9 @@ pub fn subscribers(around: &Surroundings) -> impl Iterator<Item = Hazard> {
 pub fn owners_backup(around: &Surroundings) -> Option<Hazard> {
     around.owner_without_ledger.as_ref().map(|owner| Hazard {
         code: Event::BACKUP_AT_RISK,
-        message: format!("{owner} owns the database and cannot read deedglass.ledger, so its pg_dump fails"),
+        message: format!(
+            "{owner} owns the database and cannot read deedglass.ledger, so its pg_dump fails"
+        ),
         fix: "Run `pgwitness init --apply`".into(),
     })
 }
@@ -82,7 +84,9 @@ pub fn others_backup(role: &str) -> Hazard {
     let name = quoted(role);
     Hazard {
         code: Event::BACKUP_AT_RISK,
-        message: format!("{role} can read every table but deedglass.ledger, so a pg_dump as that role fails"),
+        message: format!(
+            "{role} can read every table but deedglass.ledger, so a pg_dump as that role fails"
+        ),
         fix: format!(
             "If it makes backups, run GRANT USAGE ON SCHEMA deedglass TO {name}; \
              GRANT SELECT ON deedglass.ledger TO {name}"
@@ -91,9 +95,14 @@ pub fn others_backup(role: &str) -> Hazard {
 }
 
 /// Why Postgres refuses the application's updates of this table once it is watched.
-pub fn failing_writes(table: &CatalogTable, catalog: &Catalog, around: &Surroundings) -> Option<Hazard> {
+pub fn failing_writes(
+    table: &CatalogTable,
+    catalog: &Catalog,
+    around: &Surroundings,
+) -> Option<Hazard> {
     let name = table.name.typed();
-    let hazard = |message, fix: &str| Hazard { code: Event::WRITES_FAILING, message, fix: fix.into() };
+    let hazard =
+        |message, fix: &str| Hazard { code: Event::WRITES_FAILING, message, fix: fix.into() };
     if let Some(column) = table.generated(Generated::Virtual).first() {
         let message = format!(
             "{name} has the virtual generated column {column}, and Postgres refuses updates of such a \
@@ -109,10 +118,13 @@ pub fn failing_writes(table: &CatalogTable, catalog: &Catalog, around: &Surround
         return Some(hazard(message, "Add a primary key"));
     }
     let has_generated = !table.generated(Generated::Stored).is_empty();
-    let narrow = around.other_publications.iter().filter(|other| other.has_updates).find(|other| {
-        let listing = other.listing(table, catalog);
-        listing.is_some_and(|it| it.has_column_list || has_generated && other.omits_generated_columns)
-    })?;
+    let narrow =
+        around.other_publications.iter().filter(|other| other.has_updates).find(|other| {
+            let listing = other.listing(table, catalog);
+            listing.is_some_and(|it| {
+                it.has_column_list || has_generated && other.omits_generated_columns
+            })
+        })?;
     let message = format!(
         "{name} is in the publication {} without all its columns, and Postgres refuses updates of such \
          a table once it has full identity",
@@ -126,18 +138,31 @@ pub fn unpublished_generated_column(table: &CatalogTable, catalog: &Catalog) -> 
     let is_omitted = catalog.publication.as_ref()?.generated_columns == Some(false);
     (is_omitted && !stored.is_empty()).then(|| Hazard {
         code: Event::WRITES_FAILING,
-        message: format!("updates of {} fail while its generated {stored} is not published", table.name.typed()),
+        message: format!(
+            "updates of {} fail while its generated {stored} is not published",
+            table.name.typed()
+        ),
         fix: "Run `pgwitness init --apply`".into(),
     })
 }
 
 /// For a server before Postgres 18.
-pub fn after_upgrade(table: &CatalogTable, catalog: &Catalog, around: &Surroundings) -> Option<Hazard> {
+pub fn after_upgrade(
+    table: &CatalogTable,
+    catalog: &Catalog,
+    around: &Surroundings,
+) -> Option<Hazard> {
     let stored = table.generated(Generated::Stored).join(", ");
     let others = around.other_publications.iter().filter(|other| other.has_updates);
-    let others = others.filter(|other| !other.is_witnessed && other.listing(table, catalog).is_some());
+    let others =
+        others.filter(|other| !other.is_witnessed && other.listing(table, catalog).is_some());
     let also: String = others
-        .map(|other| format!(", and ALTER PUBLICATION {} SET (publish_generated_columns = stored)", quoted(&other.name)))
+        .map(|other| {
+            format!(
+                ", and ALTER PUBLICATION {} SET (publish_generated_columns = stored)",
+                quoted(&other.name)
+            )
+        })
         .collect();
     (!stored.is_empty()).then(|| Hazard {
         code: Event::WRITES_FAILING,
@@ -153,9 +178,10 @@ pub fn after_upgrade(table: &CatalogTable, catalog: &Catalog, around: &Surroundi
 pub fn future_virtual_column() -> Hazard {
     Hazard {
         code: Event::WRITES_FAILING,
-        message: "adding a virtual generated column to a watched table would make its updates fail, and \
+        message:
+            "adding a virtual generated column to a watched table would make its updates fail, and \
                   from Postgres 18 a generated column is virtual by default"
-            .into(),
+                .into(),
         fix: "Write STORED in each migration that adds one".into(),
     }
 }

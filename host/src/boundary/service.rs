@@ -54,13 +54,19 @@ impl Service {
     pub fn how_to_decode(self) -> &'static str {
         match self {
             Self::None => "Run ALTER SYSTEM SET wal_level = logical, and restart the server",
-            Self::Rds => "Set rds.logical_replication = 1 in the instance's parameter group, and reboot it",
+            Self::Rds => {
+                "Set rds.logical_replication = 1 in the instance's parameter group, and reboot it"
+            }
             Self::Aurora => {
                 "Set rds.logical_replication = 1 in the cluster's parameter group, and reboot the writer"
             }
-            Self::CloudSql => "Turn the flag cloudsql.logical_decoding on, which restarts the instance",
+            Self::CloudSql => {
+                "Turn the flag cloudsql.logical_decoding on, which restarts the instance"
+            }
             Self::Azure => "Set the server parameter wal_level to logical, and restart the server",
-            Self::Supabase => "Ask Supabase's support: a project has wal_level = logical from the start",
+            Self::Supabase => {
+                "Ask Supabase's support: a project has wal_level = logical from the start"
+            }
             Self::Neon => {
                 "Enable logical replication in the project's settings, which restarts its computes \
                  and cannot be undone"

@@ -164,7 +164,8 @@ impl TableSetup {
     /// What is wrong and the fix, if row security keeps agents from writing it.
     pub fn missing_policy(&self, name: &TableName) -> Option<(String, String)> {
         self.agent_lacks_policy.then(|| {
-            let message = format!("{} has row security, and no policy lets {AGENT} write", name.typed());
+            let message =
+                format!("{} has row security, and no policy lets {AGENT} write", name.typed());
             (message, format!("Run CREATE POLICY agents ON {} TO {AGENT} USING (…)", name.sql()))
         })
     }

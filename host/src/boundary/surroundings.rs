@@ -77,7 +77,8 @@ mod tests {
     fn a_star_or_the_very_name_makes_the_witness_a_standby() {
         let takes = |setting: &str| {
             let synchronous_standby_names = setting.into();
-            Surroundings { synchronous_standby_names, ..Default::default() }.takes_for_standby("pgwitness")
+            Surroundings { synchronous_standby_names, ..Default::default() }
+                .takes_for_standby("pgwitness")
         };
         for setting in ["*", "ANY 2(a,*)", "FIRST 1 (\"a, b\", PGWITNESS)", "\"*\""] {
             assert!(takes(setting), "{setting}");

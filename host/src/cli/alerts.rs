@@ -47,7 +47,12 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     Ok(Outcome::failed_if(outcomes.iter().any(|outcome| outcome.left > 0)))
 }
 
-fn list(location: &Location, sink: Option<&str>, common: &Common, out: &mut Out) -> Result<Outcome> {
+fn list(
+    location: &Location,
+    sink: Option<&str>,
+    common: &Common,
+    out: &mut Out,
+) -> Result<Outcome> {
     let mut is_empty = true;
     set_aside::list(location, sink, |sink, alert| {
         is_empty = false;
@@ -63,7 +68,15 @@ fn list(location: &Location, sink: Option<&str>, common: &Common, out: &mut Out)
     Ok(Outcome::Fine)
 }
 
-fn print(Cleared { sink, cleared, left, error }: &Cleared, verb: &str, out: &mut Out) -> Result<()> {
+fn print(
+    Cleared { sink, cleared, left, error }: &Cleared,
+    verb: &str,
+    out: &mut Out,
+) -> Result<()> {
     let refused = error.as_ref().map(|error| format!("; {left} refused again, as {error}"));
-    out.line(format_args!("{sink}: {verb} {}{}", counted(*cleared, "alert"), refused.unwrap_or_default()))
+    out.line(format_args!(
+        "{sink}: {verb} {}{}",
+        counted(*cleared, "alert"),
+        refused.unwrap_or_default()
+    ))
 }

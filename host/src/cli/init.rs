@@ -52,7 +52,8 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     })?;
     if common.json {
         let mut json = plan::json(&plan, &args.applying);
-        json["secrets_file"] = (!variables.is_empty()).then(|| secrets.display().to_string()).into();
+        json["secrets_file"] =
+            (!variables.is_empty()).then(|| secrets.display().to_string()).into();
         out.json(&json)?;
         return Ok(Outcome::Fine);
     }

@@ -25,14 +25,22 @@ pub enum Command {
     },
 }
 
-pub fn run(Command::Trim { select, before }: &Command, common: &Common, out: &mut Out) -> Result<Outcome> {
+pub fn run(
+    Command::Trim { select, before }: &Command,
+    common: &Common,
+    out: &mut Out,
+) -> Result<Outcome> {
     let config = select::config_if_valid(&select.connector(common)?)?;
     let trimmed = block_on(trim(&config, &select.location(common)?, *before))?;
     if common.json {
         out.json(&serde_json::json!({"removed": trimmed.removed, "before": before, "held_back": trimmed.is_held_back}))?;
         return Ok(Outcome::Fine);
     }
-    out.line(format_args!("Removed {} from before {} UTC.", counted(trimmed.removed, "row"), before.brief()))?;
+    out.line(format_args!(
+        "Removed {} from before {} UTC.",
+        counted(trimmed.removed, "row"),
+        before.brief()
+    ))?;
     if trimmed.is_held_back {
         out.line("Some as old stay, because the witness has yet to read their actions. Let it catch up, and trim again.")?;
     }

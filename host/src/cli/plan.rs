@@ -41,7 +41,9 @@ pub fn print(plan: &Plan, applying: &Applying, out: &mut Out) -> Result<()> {
     match (plan.steps.is_empty(), applying.apply) {
         (true, _) if plan.left.is_empty() => {}
         (true, _) => out.line("-- Nothing to change that this role can.")?,
-        (false, true) => out.styled_line(GOOD, format_args!("-- Applied {statements} in {transactions}."))?,
+        (false, true) => {
+            out.styled_line(GOOD, format_args!("-- Applied {statements} in {transactions}."))?
+        }
         (false, false) => {
             let wait = applying.lock_timeout;
             out.styled_line(BOLD, format_args!("-- Nothing was changed. --apply runs these {statements} in {transactions}, waiting {wait} at most for each lock."))?;
@@ -52,7 +54,10 @@ pub fn print(plan: &Plan, applying: &Applying, out: &mut Out) -> Result<()> {
         out.line("")?;
         out.styled_line(DOUBTFUL, format_args!("-- Left to do, by {administrator}:"))?;
         print_steps(&plan.left, out)?;
-        out.styled_line(DOUBTFUL, format_args!("-- Those were not run. Have {administrator} run them, or this command."))?;
+        out.styled_line(
+            DOUBTFUL,
+            format_args!("-- Those were not run. Have {administrator} run them, or this command."),
+        )?;
     }
     Ok(())
 }

@@ -36,7 +36,9 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
         return Ok(Outcome::Fine);
     }
     if done.kept_slot {
-        out.line(format_args!("Kept the slot {slot}. `pgwitness run` reads on from it, in a new history, after a gap."))?;
+        out.line(format_args!(
+            "Kept the slot {slot}. `pgwitness run` reads on from it, in a new history, after a gap."
+        ))?;
         return Ok(Outcome::Fine);
     }
     out.line(if done.dropped_slot {
@@ -55,9 +57,13 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
 
 fn ask(slot: &str, keeps_slot: bool) -> Result<()> {
     let warning = if keeps_slot {
-        format!("This gives up the server that the store followed, and reads on from the slot {slot} of this one.")
+        format!(
+            "This gives up the server that the store followed, and reads on from the slot {slot} of this one."
+        )
     } else {
-        format!("This drops the slot {slot}. Changes that it holds and the store does not are lost for good.")
+        format!(
+            "This drops the slot {slot}. Changes that it holds and the store does not are lost for good."
+        )
     };
     if !std::io::stdin().is_terminal() {
         bail!("{warning} Pass --yes to confirm");

@@ -141,7 +141,8 @@ impl Config {
     /// Reads a config that may still be unfit to run with, as `check` needs to.
     pub fn parse(connector: &Connector, text: &str) -> Result<Self> {
         let source = TomlFile { path: &connector.path, text };
-        let File { witness_dsn, writable_tables, service_roles, witness, store, sinks } = source.parse()?;
+        let File { witness_dsn, writable_tables, service_roles, witness, store, sinks } =
+            source.parse()?;
         let max_images = source.checked(witness.max_images, |&count| {
             (count > MAX_MAX_IMAGES).then(|| format!("max_images can be {MAX_MAX_IMAGES} at most"))
         })?;
@@ -230,7 +231,8 @@ fn roles(source: &TomlFile<'_>, list: Vec<Spanned<String>>) -> Result<Vec<String
     let mut roles = std::collections::BTreeSet::new();
     for role in list {
         roles.extend(source.checked(Some(role), |name| {
-            let is_special = name == "public" || name.starts_with("deedglass_") || name.contains('\0');
+            let is_special =
+                name == "public" || name.starts_with("deedglass_") || name.contains('\0');
             is_special.then(|| "service_roles takes the application's own logins".to_owned())
         })?);
     }

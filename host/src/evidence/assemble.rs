@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::attribution::{Action, Attribution, Claims, FOOTPRINT_PREFIX, MARKER_PREFIX, TRIM_PREFIX};
+use super::attribution::{
+    Action, Attribution, Claims, FOOTPRINT_PREFIX, MARKER_PREFIX, TRIM_PREFIX,
+};
 use super::builder::{Builder, MAX_MESSAGE_BYTES, Standing};
 use super::charset::Charset;
 use super::conceal::Concealer;
@@ -142,7 +144,13 @@ impl Assembler {
         xid: u32,
     ) -> Result<(), Inconsistent> {
         let claims = Claims::default();
-        match self.open.replace(Open { commit_lsn, committed_at, xid, claims, trimmed_through: None }) {
+        match self.open.replace(Open {
+            commit_lsn,
+            committed_at,
+            xid,
+            claims,
+            trimmed_through: None,
+        }) {
             Some(_) => Err(Inconsistent("a transaction begins inside another")),
             None => Ok(()),
         }
@@ -312,7 +320,8 @@ impl Assembler {
         } else if prefix == MARKER_PREFIX {
             let kept = self.marker_content(content);
             // Bytes that are not text are spelt as the ledger's `action_id` is.
-            let id = (kept.len() <= MAX_ACTION_FIELD_BYTES).then(|| Charset::Utf8.decode_lossy(&kept));
+            let id =
+                (kept.len() <= MAX_ACTION_FIELD_BYTES).then(|| Charset::Utf8.decode_lossy(&kept));
             open(&mut self.open)?.claims.marker(id.as_deref());
             self.builder.add_message(&prefix, &kept);
         } else {

@@ -278,7 +278,9 @@ impl Record {
                     Event::TIMELINE_CHANGED | Event::SUBSCRIBER_AT_RISK | Event::BACKUP_AT_RISK => {
                         (Class::Note, Severity::Warning)
                     }
-                    Event::WRITES_FAILING | Event::SYNCHRONOUS_STANDBY => (Class::Note, Severity::Critical),
+                    Event::WRITES_FAILING | Event::SYNCHRONOUS_STANDBY => {
+                        (Class::Note, Severity::Critical)
+                    }
                     _ => (Class::Gap, Severity::Error),
                 };
                 (class, severity, None, &event.code, &event.detail)

@@ -131,7 +131,9 @@ impl Transaction {
     }
 
     pub fn has_origin(&self) -> bool {
-        self.flags.iter().any(|set| set.split_once(':').is_some_and(|(stem, _)| stem == flag::ORIGIN))
+        self.flags
+            .iter()
+            .any(|set| set.split_once(':').is_some_and(|(stem, _)| stem == flag::ORIGIN))
     }
 
     pub fn action_field(&self, column: &str) -> Option<&str> {

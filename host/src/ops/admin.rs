@@ -49,7 +49,8 @@ impl Admin {
         let (mut before_commit, mut refused) = (Some(before_commit), Vec::new());
         for steps in plan.transactions() {
             let applied = self.database.begin_applying(&steps, passwords, lock_timeout).await;
-            refused.extend(applied.map_err(|error| explain(&error, plan, before_commit.is_some()))?);
+            refused
+                .extend(applied.map_err(|error| explain(&error, plan, before_commit.is_some()))?);
             if let Some(hook) = before_commit.take() {
                 hook().await?;
             }
@@ -62,9 +63,12 @@ impl Admin {
 }
 
 fn explain(error: &pg::Error, plan: &Plan, is_first: bool) -> anyhow::Error {
-    let outcome = if is_first { "nothing was changed" } else { "only part of the plan was applied" };
+    let outcome =
+        if is_first { "nothing was changed" } else { "only part of the plan was applied" };
     let advice = match error.code() {
-        Some(LOCK_NOT_AVAILABLE) => "Another session holds a lock on it: try again, or raise --lock-timeout".into(),
+        Some(LOCK_NOT_AVAILABLE) => {
+            "Another session holds a lock on it: try again, or raise --lock-timeout".into()
+        }
         _ => format!("Mend that, or run it as {}", plan.administrator),
     };
     anyhow!("{outcome}, because {error}. {advice}")

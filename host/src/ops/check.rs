@@ -32,12 +32,18 @@ pub fn check(config: &Config, location: &Location, plugins_dir: &Path) -> Result
     let mut stored = Stored::default();
     if let Some(store) = location.open_if_exists()? {
         let view = store.view()?;
-        stored = Stored { cursor: Some(view.cursor()?), known: view.known_catalog()?, plugins: view.state(key::PLUGINS)? };
+        stored = Stored {
+            cursor: Some(view.cursor()?),
+            known: view.known_catalog()?,
+            plugins: view.state(key::PLUGINS)?,
+        };
     }
     let mut lines = match block_on(inspect(config, stored.cursor, stored.known)) {
         Ok((mut lines, boundary)) => {
             let before = stored.plugins.unwrap_or_default();
-            lines.extend(boundary.map(|it| start_plugins(config, plugins_dir, Arc::new(it), &before)));
+            lines.extend(
+                boundary.map(|it| start_plugins(config, plugins_dir, Arc::new(it), &before)),
+            );
             lines
         }
         Err(error) => check::without_database(&config.scope, format!("{error:#}")),
@@ -61,7 +67,8 @@ async fn inspect(
         Some(look) => look.catalog.clone(),
         None => database.catalog(&scope.publication, scope.named_tables()).await?,
     };
-    let (setup, slot) = (database.setup(&catalog, scope).await?, database.slot(&config.slot).await?);
+    let (setup, slot) =
+        (database.setup(&catalog, scope).await?, database.slot(&config.slot).await?);
     let system = async { Replication::connect(&database).await?.identify().await }.await;
     let lines = check::all(&Subject {
         scope,
@@ -79,7 +86,12 @@ async fn inspect(
 }
 
 /// Each by itself, so that one does not hide what is wrong with the next.
-fn start_plugins(config: &Config, dir: &Path, boundary: Arc<Boundary>, before: &[PluginInForce]) -> Line {
+fn start_plugins(
+    config: &Config,
+    dir: &Path,
+    boundary: Arc<Boundary>,
+    before: &[PluginInForce],
+) -> Line {
     let listing = if dir.exists() { Loader::default().list(dir) } else { Ok(Default::default()) };
     let (mut started, mut problems) = (0, Vec::new());
     let listing = listing.unwrap_or_else(|error| {
@@ -90,10 +102,12 @@ fn start_plugins(config: &Config, dir: &Path, boundary: Arc<Boundary>, before: &
         match spec {
             Err(problem) => problems.push(format!("plugin {name} does not load: {problem}")),
             Ok(spec) if !spec.serves(&config.id) => {}
-            Ok(spec) => match Pipeline::start(&[spec], boundary.clone(), before, |_| Ok(State::default())) {
-                Ok(_) => started += 1,
-                Err(error) => problems.push(format!("{error:#}")),
-            },
+            Ok(spec) => {
+                match Pipeline::start(&[spec], boundary.clone(), before, |_| Ok(State::default())) {
+                    Ok(_) => started += 1,
+                    Err(error) => problems.push(format!("{error:#}")),
+                }
+            }
         }
     }
     check::plugins(started, problems)

@@ -33,9 +33,13 @@ impl Installation {
         let admin = Admin::connect(&dsn, &config.scope).await?;
         let witness = config.dsn().ok().and_then(|text| Dsn::parse(&text).ok());
         let name = witness.as_ref().map_or(DEFAULT_APPLICATION_NAME, Dsn::application_name);
-        let plan = plan::make(&config.scope, &admin.catalog, &admin.setup, name).map_err(|refusals| {
-            anyhow!("the boundary cannot be set up, and nothing was changed:\n- {}", refusals.join("\n- "))
-        })?;
+        let plan =
+            plan::make(&config.scope, &admin.catalog, &admin.setup, name).map_err(|refusals| {
+                anyhow!(
+                    "the boundary cannot be set up, and nothing was changed:\n- {}",
+                    refusals.join("\n- ")
+                )
+            })?;
         Ok(Self { admin, dsn, plan })
     }
 

@@ -66,7 +66,7 @@ pub fn time(capture: &Path, plugins: &Path) -> Result<Vec<Timing>> {
         message_prefixes: Vec::new(),
         concealer: Concealer::Plain,
     };
-    let mut assembler = Assembler::new(Charset::named("UTF8"), options);
+    let mut assembler = Assembler::new(Charset::Utf8, options);
     let specs = all_loaded(&Loader::default().list(plugins)?)?;
     let mut pipeline = Pipeline::start(&specs, Arc::default(), &[], |_| Ok(State::default()))?;
     let folder = tempfile::tempdir_in(".")?;

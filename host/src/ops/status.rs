@@ -120,7 +120,8 @@ impl Status {
             Ok(config) => {
                 status.notes.extend(misnamed::find(&config, plugins_dir, &[]));
                 let ask = async |database: &Database| {
-                    let new_tables = database.surroundings(&config.scope.publication).await?.new_tables;
+                    let new_tables =
+                        database.surroundings(&config.scope.publication).await?.new_tables;
                     Ok((database.wal_end().await?, database.slot(&config.slot).await?, new_tables))
                 };
                 ask_server(&config, ask).await
@@ -168,7 +169,14 @@ impl Status {
             (false, None) => Phase::Stopped,
         };
         let notes = if is_running {
-            vec![trouble, health.hazards, health.note, health.hindrance, health.refused_config, health.waiting_config]
+            vec![
+                trouble,
+                health.hazards,
+                health.note,
+                health.hindrance,
+                health.refused_config,
+                health.waiting_config,
+            ]
         } else {
             vec![health.failure.map(|error| format!("the last run ended because {error}"))]
         };

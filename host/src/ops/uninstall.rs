@@ -33,18 +33,22 @@ impl Removal {
         let slot = admin.database.slot(&config.slot).await?.filter(Slot::is_pgoutput_here);
         let mut dropper = None;
         if let Some(slot) = &slot {
-            let unread = admin.database.wal_end().await?.bytes_since(slot.confirmed.unwrap_or_default());
+            let unread =
+                admin.database.wal_end().await?.bytes_since(slot.confirmed.unwrap_or_default());
             plan.warnings.push(Warning {
                 message: format!("the slot {} is dropped, with {} of WAL unread", config.slot, HumanBytes(unread)),
                 fix: "To keep what that holds, stop the writers and run `pgwitness run --until-lsn now` first".into(),
             });
             let user = admin.setup.user_role();
             let witness = || Dsn::parse(&config.dsn().ok()?).ok();
-            if let Some(dsn) = if user.superuser || user.replication { Some(dsn) } else { witness() } {
+            if let Some(dsn) =
+                if user.superuser || user.replication { Some(dsn) } else { witness() }
+            {
                 dropper = Database::connect(&dsn).await.ok();
             }
         }
-        let is_in_use = location.is_in_use() || slot.as_ref().is_some_and(|it| it.active_pid.is_some());
+        let is_in_use =
+            location.is_in_use() || slot.as_ref().is_some_and(|it| it.active_pid.is_some());
         Ok(Self { admin, dropper, slot: slot.map(|_| config.slot.clone()), is_in_use, plan })
     }
 
@@ -55,9 +59,13 @@ impl Removal {
         }
         let drop_slot = async || {
             let Some(slot) = &self.slot else { return Ok(()) };
-            let cannot = || format!("nothing was changed, because the slot {slot} cannot be dropped");
+            let cannot =
+                || format!("nothing was changed, because the slot {slot} cannot be dropped");
             let dropper = self.dropper.as_ref().with_context(|| {
-                format!("{}: that takes a role with REPLICATION, or a witness_dsn that works", cannot())
+                format!(
+                    "{}: that takes a role with REPLICATION, or a witness_dsn that works",
+                    cannot()
+                )
             })?;
             dropper.drop_slot(slot).await.with_context(cannot)
         };

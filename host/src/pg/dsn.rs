@@ -102,7 +102,9 @@ impl Server {
             return Ok(vec![self.clone()]);
         }
         let addresses = tokio::net::lookup_host((&*self.host, self.port)).await?;
-        Ok(addresses.map(|it| Self { address: Some(it.ip().to_string()), ..self.clone() }).collect())
+        Ok(addresses
+            .map(|it| Self { address: Some(it.ip().to_string()), ..self.clone() })
+            .collect())
     }
 
     pub fn place(&self) -> String {

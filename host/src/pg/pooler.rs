@@ -19,7 +19,9 @@ pub fn known_by_address(Server { host, port, .. }: &Server) -> Option<&'static s
     } else if host.ends_with(".pooler.supabase.com") {
         Some("that is Supabase's pooler, Supavisor; connect directly, to db.PROJECT.supabase.co")
     } else if host.ends_with(".rds.amazonaws.com") && host.contains(".proxy-") {
-        Some("that is the pooler RDS Proxy; connect directly, to the instance or the cluster's writer")
+        Some(
+            "that is the pooler RDS Proxy; connect directly, to the instance or the cluster's writer",
+        )
     } else if host.ends_with(".postgres.database.azure.com") && *port == PGBOUNCER_PORT {
         Some("that is Azure's pooler, PgBouncer; connect directly, on port 5432")
     } else {

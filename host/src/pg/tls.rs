@@ -69,7 +69,11 @@ fn roots(dsn: &Dsn) -> Result<Vec<CertificateDer<'static>>, Error> {
     let must_verify = dsn.ssl_mode >= SslMode::VerifyCa;
     let roots = match dsn.file("sslrootcert", ".postgresql/root.crt") {
         Some(path) if path.as_os_str() != "system" => {
-            if must_verify || path.exists() { certificates(&path)? } else { Vec::new() }
+            if must_verify || path.exists() {
+                certificates(&path)?
+            } else {
+                Vec::new()
+            }
         }
         Some(_) if dsn.ssl_mode == SslMode::VerifyFull => {
             rustls_native_certs::load_native_certs().certs

@@ -31,7 +31,8 @@ mod tests {
 
     fn packet(kind: u8, prefix: &[u8], content: &[u8]) -> Vec<u8> {
         let length = (content.len() as u32).to_be_bytes();
-        let body = [&b"w"[..], &[0; 24], &[kind, 1], &[0; 8], prefix, &[0], &length, content].concat();
+        let body =
+            [&b"w"[..], &[0; 24], &[kind, 1], &[0; 8], prefix, &[0], &length, content].concat();
         [&b"d"[..], &(body.len() as u32 + 4).to_be_bytes(), &body].concat()
     }
 

@@ -49,7 +49,11 @@ impl Route {
     }
 
     /// Gives the failure back, unless the front of the queue has moved.
-    fn get_past(&mut self, front: Vec<PendingAlert>, failure: Undelivered) -> Result<(), Undelivered> {
+    fn get_past(
+        &mut self,
+        front: Vec<PendingAlert>,
+        failure: Undelivered,
+    ) -> Result<(), Undelivered> {
         self.refusals = if failure.refusal.is_some() { self.refusals + 1 } else { 0 };
         match failure.remedy(self.refusals) {
             Remedy::TryAgain => Err(failure),
@@ -85,7 +89,11 @@ impl Route {
         Ok(())
     }
 
-    fn set_aside(&mut self, alerts: &[PendingAlert], failure: &Undelivered) -> Result<(), Undelivered> {
+    fn set_aside(
+        &mut self,
+        alerts: &[PendingAlert],
+        failure: &Undelivered,
+    ) -> Result<(), Undelivered> {
         self.outbox.set_aside(alerts, failure.with_reason()).map_err(unusable)?;
         tracing::error!(
             "{}: {} of the sink {} set aside, because {}; see `pgwitness alerts`",

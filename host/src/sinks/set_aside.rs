@@ -62,7 +62,10 @@ pub fn resend(location: &Location, config: &Config, only: Option<&str>) -> Resul
     for mut queue in queues(location, only)? {
         let mut outcome = Cleared { sink: queue.sink.clone(), ..Cleared::default() };
         let Some(sink) = config.sinks.iter().find(|sink| sink.name == queue.sink) else {
-            bail!("the config has no sink {}; add it, choose another with --sink, or --discard its alerts", queue.sink)
+            bail!(
+                "the config has no sink {}; add it, choose another with --sink, or --discard its alerts",
+                queue.sink
+            )
         };
         let mut sink = super::open(sink)?;
         while let Some(batch) = queue.next_batch()? {
@@ -87,7 +90,11 @@ fn send(
         match sink.deliver(&alerts.collect::<Result<Vec<_>>>()?) {
             Ok(()) => outcome.cleared += part.len() as u64,
             Err(failure) if failure.refusal.is_none() => {
-                bail!("the sink {} failed, and its alerts stay set aside: {}", outcome.sink, failure.cause)
+                bail!(
+                    "the sink {} failed, and its alerts stay set aside: {}",
+                    outcome.sink,
+                    failure.cause
+                )
             }
             Err(failure) => {
                 outcome.left += part.len() as u64;

@@ -36,8 +36,12 @@ impl Session {
         let database = self.or_stop(Database::connect(&dsn)).await?;
         if database.is_standby() {
             return Err(Failure::Postgres(match dsn.servers.len() {
-                1 => Error::Refused("the server is a standby; point witness_dsn at the primary".into()),
-                _ => Error::Connection("of the hosts in witness_dsn, only a standby answers".into()),
+                1 => Error::Refused(
+                    "the server is a standby; point witness_dsn at the primary".into(),
+                ),
+                _ => {
+                    Error::Connection("of the hosts in witness_dsn, only a standby answers".into())
+                }
             }));
         }
         let charset = self.or_stop(database.charset()).await?;
@@ -128,7 +132,11 @@ impl Session {
         Ok(())
     }
 
-    async fn create_slot(&self, database: &Database, replication: &mut Replication) -> Result<Position, Failure> {
+    async fn create_slot(
+        &self,
+        database: &Database,
+        replication: &mut Replication,
+    ) -> Result<Position, Failure> {
         let (id, slot) = (self.id(), &self.assignment.slot);
         tracing::info!(
             "{id}: creating the slot {slot}, which waits for running transactions to end"

@@ -35,7 +35,7 @@ impl Session {
             let failure = match self.attach().await {
                 Ok(attached) => {
                     let before = self.tracker.position();
-                    let ended = stream::run(&mut self, attached).await;
+                    let ended = stream::run(self, attached).await;
                     if self.tracker.position() != before {
                         delays = policy.build();
                     }

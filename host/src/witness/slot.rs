@@ -18,7 +18,9 @@ impl Session {
                 Err(halts::slot_missing(name).into())
             }
             None => Ok(()),
-            Some(slot) if slot.invalidated => Err(halts::slot_invalidated(name, slot.invalidation_reason.as_deref()).into()),
+            Some(slot) if slot.invalidated => {
+                Err(halts::slot_invalidated(name, slot.invalidation_reason.as_deref()).into())
+            }
             Some(slot) => slot
                 .conflict()
                 .map_or(Ok(()), |problem| Err(halts::slot_conflict(name, problem).into())),

@@ -95,3 +95,68 @@ fn xids_are_matched_past_32_bits(version: u32) {
     world.assert_gaps(&[("publication_changed", super::ORDERS)]);
     assert_eq!(world.records("event"), Vec::<Value>::new());
 }
+
+#[test]
+fn every_encoding_reads_as_postgres_reads_it_and_binds_actions() {
+    for (encoding, bytes) in [
+        ("KOI8U", "ae"),
+        ("EUC_CN", "a1a4"),
+        ("EUC_JIS_2004", "a4f7"),
+        ("EUC_TW", "8ea2a1a1"),
+        ("EUC_JP", "8fabb1"),
+    ] {
+        let database = format!("TEMPLATE template0 ENCODING '{encoding}'").leak();
+        let mut world = World::bare(Setup { database, ..SHOP });
+        let word = format!("convert_from('\\x{bytes}', '{encoding}')");
+        let text = world.db.value(&format!("SELECT {word}"));
+        world.db.run(&format!(r#"CREATE TABLE "t{text}" ("c{text}" text PRIMARY KEY)"#));
+        world.configure(&format!("[witness]\nwatched_tables = ['\"t{text}\"']"));
+        world.init();
+        world.catch_up();
+        world.db.run(&format!(r#"{}; INSERT INTO "t{text}" VALUES ({word})"#, begin_action(&text)));
+        world.catch_up();
+        let tx = world.last_transaction();
+        assert_eq!(
+            [&tx["class"], &tx["verdict"], &tx["action"]["action_id"]],
+            ["bound", "clean", &text],
+            "{encoding}"
+        );
+        assert_eq!(tx["changes"][0]["new"], json!({format!("c{text}"): {"t": text}}), "{encoding}");
+    }
+}
+
+#[test]
+fn an_action_id_that_is_not_text_still_binds() {
+    let world = World::new(Setup { database: "TEMPLATE template0 ENCODING 'SQL_ASCII'", ..SHOP });
+    world.db.run(r"SELECT FROM deedglass.begin_action(E'a\xff', '', '', '', ''); INSERT INTO orders VALUES (1)");
+    world.catch_up();
+    assert_eq!(world.last_transaction()["class"], "bound");
+}
+
+#[test]
+fn a_domain_over_a_domain_has_one_name() {
+    let schema = "CREATE DOMAIN amount AS int; CREATE DOMAIN price AS amount; CREATE TABLE t (id price PRIMARY KEY)";
+    let world = World::new(Setup { schema, config: "[witness]\nwatched_tables = ['t']", ..SHOP });
+    world.db.run("INSERT INTO t VALUES (1)");
+    world.catch_up();
+    for record in [world.records("boundary").pop().unwrap(), world.last_transaction()] {
+        assert_eq!(record["tables"]["public.t"]["columns"][0]["type"], "int4", "{record}");
+    }
+}
+
+#[test]
+fn retention_does_not_trust_the_time_that_an_origin_chooses() {
+    let world = World::shop(NEWEST);
+    let before = world
+        .db
+        .value("SELECT replace((clock_timestamp() AT TIME ZONE 'UTC')::text, ' ', 'T') || 'Z'");
+    let replica = world.session();
+    replica.run("SELECT pg_replication_origin_create('up'); SELECT pg_replication_origin_session_setup('up')");
+    replica.run("SELECT pg_replication_origin_xact_setup('0/1', '2001-01-01'); INSERT INTO orders VALUES (1)");
+    world.catch_up();
+    assert!(world.last_transaction()["committed_at"].as_str().unwrap().starts_with("2001"));
+    world.ok(&format!("prune --before {before}"));
+    assert_eq!(world.transactions().len(), 1);
+    world.ok("prune --before 1ms");
+    assert_eq!(world.transactions().len(), 0);
+}

@@ -113,7 +113,10 @@ pub fn agent_role(&Subject { scope, catalog, setup, .. }: &Subject<'_>) -> Line 
             remarks.warn(format!("{AGENT} lacks some privilege on {name}"), RUN_INIT);
         }
         for (sequence, _) in &grants.agent_lacks_sequences {
-            remarks.warn(format!("{AGENT} cannot use {}, which a default of {name} does", sequence.typed()), RUN_INIT);
+            remarks.warn(
+                format!("{AGENT} cannot use {}, which a default of {name} does", sequence.typed()),
+                RUN_INIT,
+            );
         }
         if let Some((message, fix)) = grants.missing_policy(&table.name) {
             remarks.warn(message, fix);
@@ -130,13 +133,15 @@ pub fn service_roles(Subject { scope, setup, .. }: &Subject<'_>) -> Option<Line>
     let mut remarks = Remarks::default();
     for name in &scope.service_roles {
         match setup.role(name) {
-            None => remarks.fail(format!("there is no role {name}"), "Create it, or correct service_roles"),
+            None => remarks
+                .fail(format!("there is no role {name}"), "Create it, or correct service_roles"),
             Some(role) if role.begins_actions && role.uses_schema => {}
             Some(_) => remarks.fail(format!("{name} cannot call begin_action"), RUN_INIT),
         }
     }
     let names = text::first_few(&scope.service_roles, ", ");
-    (!names.is_empty()).then(|| remarks.line("service_roles", format!("{names} can call begin_action")))
+    (!names.is_empty())
+        .then(|| remarks.line("service_roles", format!("{names} can call begin_action")))
 }
 
 pub fn witness_role(Subject { setup, system, .. }: &Subject<'_>) -> Line {
@@ -144,7 +149,11 @@ pub fn witness_role(Subject { setup, system, .. }: &Subject<'_>) -> Line {
     let (name, role) = (&setup.user, setup.user_role());
     if let Err(error) = system {
         let service = setup.around.service;
-        let fix = format!("Have {} run {}", service.administrator(), service.replication_grant(&typed_part(name)));
+        let fix = format!(
+            "Have {} run {}",
+            service.administrator(),
+            service.replication_grant(&typed_part(name))
+        );
         remarks.fail(
             format!("{name} cannot stream: {error}"),
             if role.replication { "Mend what the server names".into() } else { fix },

@@ -137,7 +137,10 @@ pub fn plugins(started: usize, problems: Vec<String>) -> Line {
     if started == 0 {
         remarks.note("none is running, so no policy is checked");
     }
-    remarks.line("plugins", format!("{} started on the live boundary", text::counted(started as u64, "plugin")))
+    remarks.line(
+        "plugins",
+        format!("{} started on the live boundary", text::counted(started as u64, "plugin")),
+    )
 }
 
 /// What can be said when the database cannot be reached.

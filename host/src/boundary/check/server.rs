@@ -50,7 +50,10 @@ pub fn version(setup: &Setup) -> Line {
 pub fn wal_level(setup: &Setup) -> Line {
     let mut remarks = Remarks::default();
     if setup.wal_level != "logical" {
-        remarks.fail(format!("wal_level is {}", setup.wal_level), setup.around.service.how_to_decode());
+        remarks.fail(
+            format!("wal_level is {}", setup.wal_level),
+            setup.around.service.how_to_decode(),
+        );
     }
     remarks.line("wal_level", "logical")
 }
@@ -59,7 +62,9 @@ pub fn slot_capacity(Subject { setup, slot, .. }: &Subject<'_>) -> Line {
     let mut remarks = Remarks::default();
     let there = setup.around.service.where_to_set();
     if slot.is_none() && setup.used_slots >= setup.max_slots {
-        let fix = format!("Drop an unused slot, or raise max_replication_slots{there} and restart the server");
+        let fix = format!(
+            "Drop an unused slot, or raise max_replication_slots{there} and restart the server"
+        );
         remarks.fail(format!("all {} replication slots are taken", setup.max_slots), fix);
     }
     if slot.is_none_or(|slot| slot.active_pid.is_none()) && setup.used_senders >= setup.max_senders
@@ -115,7 +120,9 @@ pub fn slot(&Subject { slot, slot_name, cursor, .. }: &Subject<'_>) -> Line {
             ));
             None
         }
-        Some(slot) if slot.invalidated => Some(halts::slot_invalidated(slot_name, slot.invalidation_reason.as_deref())),
+        Some(slot) if slot.invalidated => {
+            Some(halts::slot_invalidated(slot_name, slot.invalidation_reason.as_deref()))
+        }
         Some(slot) => {
             if slot.active_pid.is_none() && position.is_some() && slot.confirmed > position {
                 remarks.warn(

@@ -26,7 +26,9 @@ pub fn watched_tables(&Subject { scope, catalog, setup, .. }: &Subject<'_>) -> L
     for &Watched { table, root } in watched.values() {
         let name = table.name.typed();
         let failing = hazards::failing_writes(table, catalog, &setup.around);
-        for hazard in failing.into_iter().chain(hazards::unpublished_generated_column(table, catalog)) {
+        for hazard in
+            failing.into_iter().chain(hazards::unpublished_generated_column(table, catalog))
+        {
             remarks.hazard(Status::Fail, hazard);
         }
         if root.is_some() {

@@ -17,7 +17,9 @@ impl<'a> Planner<'a> {
     /// Takes their originals out of the notes, but for tables that another connector watches too.
     fn take_originals(&mut self, tables: &mut Vec<&'a CatalogTable>) -> BTreeMap<u32, Identity> {
         tables.retain(|table| {
-            table.kind == TableKind::Ordinary && !table.name.is(LEDGER) && !self.is_witnessed_elsewhere(table)
+            table.kind == TableKind::Ordinary
+                && !table.name.is(LEDGER)
+                && !self.is_witnessed_elsewhere(table)
         });
         let found = self.notes.identities_of(self.catalog.database.0, tables.iter().copied());
         let taken: HashSet<_> = found.values().map(|original| original.oids).collect();
@@ -34,7 +36,11 @@ impl<'a> Planner<'a> {
             let identity = earlier.get(&table.oid).filter(|_| table.full_identity).or(now);
             if let Some(identity) = identity.filter(|identity| **identity != Identity::Default) {
                 let oids = (self.catalog.database.0, table.oid);
-                self.notes.identities.push(Original { table: table.name.clone(), oids, identity: identity.clone() });
+                self.notes.identities.push(Original {
+                    table: table.name.clone(),
+                    oids,
+                    identity: identity.clone(),
+                });
             }
         }
     }
@@ -44,12 +50,17 @@ impl<'a> Planner<'a> {
         let mut originals = self.take_originals(&mut leaving);
         let (mut guessed, mut needed) = (Vec::new(), Vec::new());
         for table in leaving.into_iter().filter(|table| table.full_identity) {
-            let known = originals.remove(&table.oid).or(self.notes.is_complete.then_some(Identity::Default));
-            let indexes = self.setup.tables.get(&table.oid).map_or(&[][..], |it| &it.identity_indexes);
+            let known = originals
+                .remove(&table.oid)
+                .or(self.notes.is_complete.then_some(Identity::Default));
+            let indexes =
+                self.setup.tables.get(&table.oid).map_or(&[][..], |it| &it.identity_indexes);
             let (clause, identifies) = match &known {
                 Some(Identity::Full) => continue,
                 Some(Identity::Nothing) => ("NOTHING".to_owned(), false),
-                Some(Identity::Index(index)) if indexes.contains(index) => (format!("USING INDEX {}", quoted(index)), true),
+                Some(Identity::Index(index)) if indexes.contains(index) => {
+                    (format!("USING INDEX {}", quoted(index)), true)
+                }
                 _ => ("DEFAULT".to_owned(), table.has_usable_key()),
             };
             if let Some(other) = self.needs_full_identity(table, identifies && known.is_some()) {
@@ -58,7 +69,12 @@ impl<'a> Planner<'a> {
             }
             guessed.extend(known.is_none().then(|| table.name.typed()));
             let possible = self.owns(table);
-            self.set_identity(possible, format!("Log of {} only what it did before", table.name.typed()), table, &clause);
+            self.set_identity(
+                possible,
+                format!("Log of {} only what it did before", table.name.typed()),
+                table,
+                &clause,
+            );
         }
         if !guessed.is_empty() {
             self.warn(
@@ -72,7 +88,10 @@ impl<'a> Planner<'a> {
         }
         if !needed.is_empty() {
             self.warn(
-                format!("full replica identity stays on {}, as updates could fail without it", first_few(needed, ", ")),
+                format!(
+                    "full replica identity stays on {}, as updates could fail without it",
+                    first_few(needed, ", ")
+                ),
                 "Alter it yourself, if that publication does not need it",
             );
         }
@@ -80,14 +99,21 @@ impl<'a> Planner<'a> {
 
     /// The name of a publication under which less could make updates fail.
     fn needs_full_identity(&self, table: &CatalogTable, is_identified: bool) -> Option<&'a str> {
-        let mut others = self.setup.around.other_publications.iter().filter(|other| other.has_updates);
+        let mut others =
+            self.setup.around.other_publications.iter().filter(|other| other.has_updates);
         let other = others.find(|other| {
             other.listing(table, self.catalog).is_some_and(|it| it.has_row_filter || !is_identified)
         });
         other.map(|other| other.name.as_str())
     }
 
-    pub(super) fn set_identity(&mut self, possible: bool, why: String, table: &CatalogTable, clause: &str) {
+    pub(super) fn set_identity(
+        &mut self,
+        possible: bool,
+        why: String,
+        table: &CatalogTable,
+        clause: &str,
+    ) {
         let sql = format!("ALTER TABLE ONLY {} REPLICA IDENTITY {clause}", table.name.sql());
         self.step(possible, why, sql).lock = Some(format!(
             "ACCESS EXCLUSIVE on {}: reads and writes wait until the commit; no rewrite",

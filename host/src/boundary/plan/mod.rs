@@ -9,8 +9,8 @@ mod roles;
 mod service_roles;
 mod tables;
 
-pub use self::planner::{Plan, Step, StepKind, Warning};
 use self::planner::Planner;
+pub use self::planner::{Plan, Step, StepKind, Warning};
 pub use self::roles::PASSWORD_PLACEHOLDER;
 use super::Scope;
 use super::catalog::Catalog;

@@ -99,7 +99,12 @@ impl<'a> Planner<'a> {
         Self { scope, catalog, setup, notes: setup.notes(), plan, borrows_owner: false }
     }
 
-    pub fn step(&mut self, possible: bool, why: impl Into<String>, sql: impl Into<String>) -> &mut Step {
+    pub fn step(
+        &mut self,
+        possible: bool,
+        why: impl Into<String>,
+        sql: impl Into<String>,
+    ) -> &mut Step {
         let list = if possible { &mut self.plan.steps } else { &mut self.plan.left };
         list.push(Step { why: why.into(), sql: sql.into(), lock: None, kind: StepKind::Plain });
         list.last_mut().expect("a step was just pushed")
@@ -111,7 +116,9 @@ impl<'a> Planner<'a> {
 
     /// Whether the user can act as `owner`, joining the owner role for the while if need be.
     pub fn acts_as(&mut self, owner: &str) -> bool {
-        if self.setup.user_acts_as.iter().any(|role| role == owner) || self.setup.user_role().superuser {
+        if self.setup.user_acts_as.iter().any(|role| role == owner)
+            || self.setup.user_role().superuser
+        {
             return true;
         }
         let can_borrow = owner == OWNER && self.can_grant(OWNER);
@@ -161,7 +168,11 @@ impl<'a> Planner<'a> {
         let json = serde_json::to_string(&self.notes).expect("notes have only string keys");
         let comment = postgres_protocol::escape::escape_literal(&json);
         let (possible, why) = (self.controls_schema(), "Remember what `uninstall` is to put back");
-        self.step(possible, why, format!("COMMENT ON SCHEMA deedglass IS {}", comment.trim_start()));
+        self.step(
+            possible,
+            why,
+            format!("COMMENT ON SCHEMA deedglass IS {}", comment.trim_start()),
+        );
         if possible {
             self.plan.steps[start..].rotate_right(1);
         }

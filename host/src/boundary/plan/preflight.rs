@@ -61,7 +61,10 @@ impl Planner<'_> {
             return;
         }
         if service.is_managed() {
-            self.warn(format!("wal_level is {level}, and on {service} no SQL changes it"), service.how_to_decode());
+            self.warn(
+                format!("wal_level is {level}, and on {service} no SQL changes it"),
+                service.how_to_decode(),
+            );
         } else {
             let why = "Logical decoding is off. Restart the server after this";
             self.step(false, why, "ALTER SYSTEM SET wal_level = logical");

@@ -40,7 +40,9 @@ pub fn make(scope: &Scope, catalog: &Catalog, setup: &Setup, installed: &Install
         planner.drop_roles(installed);
     } else {
         planner.warn(
-            format!("the ledger, the roles and their grants stay, for the connector that reads {others}"),
+            format!(
+                "the ledger, the roles and their grants stay, for the connector that reads {others}"
+            ),
             "Uninstall that one too, to remove them",
         );
         let service_roles = planner.notes.service_roles.remove(&scope.publication);
@@ -66,7 +68,8 @@ impl Planner<'_> {
         }
         let watched = self.catalog.watched(self.scope);
         let is_ours = |oid| self.catalog.publication.is_none() && watched.contains_key(oid);
-        let tables = self.catalog.tables.values().filter(|it| it.member.is_some() || is_ours(&it.oid));
+        let tables =
+            self.catalog.tables.values().filter(|it| it.member.is_some() || is_ours(&it.oid));
         let start = self.plan.steps.len();
         self.restore_identities(tables.collect());
         if !can_go_on {
@@ -100,7 +103,11 @@ impl Planner<'_> {
         let returns = self.plan.steps.split_off(returns.unwrap_or(self.plan.steps.len()));
         for Grant { role, object, owner } in &installed.grants {
             let possible = self.acts_as(owner);
-            self.step(possible, format!("Take back what {role} was given"), format!("REVOKE ALL ON {object} FROM {role}"));
+            self.step(
+                possible,
+                format!("Take back what {role} was given"),
+                format!("REVOKE ALL ON {object} FROM {role}"),
+            );
         }
         self.plan.steps.extend(returns);
         for role in [AGENT, WITNESS, OWNER].into_iter().filter(|it| self.setup.role(it).is_some()) {
@@ -113,10 +120,15 @@ impl Planner<'_> {
             }
             if role == AGENT && !installed.agents.is_empty() {
                 let agents = first_few(&installed.agents, ", ");
-                self.warn(format!("{agents} will lose what {AGENT} gives"), "Grant them what they still need");
+                self.warn(
+                    format!("{agents} will lose what {AGENT} gives"),
+                    "Grant them what they still need",
+                );
             }
-            let possible = self.plan.left.is_empty() && self.creates_roles() && self.can_grant(role);
-            self.step(possible, "Remove the roles", format!("DROP ROLE {role}")).kind = StepKind::Tentative;
+            let possible =
+                self.plan.left.is_empty() && self.creates_roles() && self.can_grant(role);
+            self.step(possible, "Remove the roles", format!("DROP ROLE {role}")).kind =
+                StepKind::Tentative;
         }
     }
 }

@@ -13,7 +13,11 @@ impl Planner<'_> {
         let possible = self.creates_roles();
         let is_any_new = [OWNER, AGENT, WITNESS].iter().any(|role| self.setup.role(role).is_none());
         if possible && is_any_new && self.setup.joins_new_roles {
-            self.step(true, "Do not become a member of the new roles", "SET createrole_self_grant = ''");
+            self.step(
+                true,
+                "Do not become a member of the new roles",
+                "SET createrole_self_grant = ''",
+            );
         }
         if self.setup.role(OWNER).is_none() {
             let why = "A role that nobody logs in as, to own the ledger and the publication";
@@ -42,7 +46,8 @@ impl Planner<'_> {
             }
         }
         if !existing.map_or(self.setup.everyone_can_connect, |role| role.can_connect) {
-            let sql = format!("GRANT CONNECT ON DATABASE {} TO {role}", quoted(&self.setup.database));
+            let sql =
+                format!("GRANT CONNECT ON DATABASE {} TO {role}", quoted(&self.setup.database));
             let possible = self.will_exist(role) && self.owns_database();
             self.step(possible, format!("Let {role} connect"), sql);
         }
@@ -55,14 +60,17 @@ impl Planner<'_> {
         }
         let (user, service) = (self.setup.user_role(), self.setup.around.service);
         let why = "Let the witness stream";
-        let passes_it_on = self.setup.version >= SCOPED_CREATEROLE && user.replication && user.creates_roles;
+        let passes_it_on =
+            self.setup.version >= SCOPED_CREATEROLE && user.replication && user.creates_roles;
         let is_certain = user.superuser || passes_it_on && self.can_grant(WITNESS);
         // A service gives its administrators powers that the catalogs do not show.
         let is_worth_trying = service.is_managed() && self.will_exist(WITNESS);
         let mut statements = vec![format!("ALTER ROLE {WITNESS} LOGIN REPLICATION")];
         if service.is_amazon() && !user.superuser {
             statements = vec![format!("GRANT {RDS_REPLICATION} TO {WITNESS}")];
-            statements.extend(witness.filter(|it| !it.login).map(|_| format!("ALTER ROLE {WITNESS} LOGIN")));
+            statements.extend(
+                witness.filter(|it| !it.login).map(|_| format!("ALTER ROLE {WITNESS} LOGIN")),
+            );
         }
         for sql in statements {
             let step = self.step(is_certain || is_worth_trying, why, sql);

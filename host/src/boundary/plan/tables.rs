@@ -75,7 +75,12 @@ impl Planner<'_> {
             };
             if !table.full_identity && table.kind == TableKind::Ordinary && !table.name.is(LEDGER) {
                 let possible = possible(self);
-                self.set_identity(possible, format!("Log the whole old row of {name}"), table, "FULL");
+                self.set_identity(
+                    possible,
+                    format!("Log the whole old row of {name}"),
+                    table,
+                    "FULL",
+                );
             }
             if narrowed || table.member.is_none() {
                 let possible = possible(self);
@@ -146,12 +151,20 @@ impl Planner<'_> {
             }
             if !setup.agent_can_write {
                 let possible = agent_exists && self.owns(table);
-                self.step(possible, &why, format!("GRANT SELECT, INSERT, UPDATE, DELETE ON {name} TO {AGENT}"));
+                self.step(
+                    possible,
+                    &why,
+                    format!("GRANT SELECT, INSERT, UPDATE, DELETE ON {name} TO {AGENT}"),
+                );
             }
             for (sequence, owner) in &setup.agent_lacks_sequences {
                 if sequences.insert(sequence) {
                     let possible = agent_exists && self.acts_as(owner);
-                    self.step(possible, &why, format!("GRANT USAGE ON SEQUENCE {} TO {AGENT}", sequence.sql()));
+                    self.step(
+                        possible,
+                        &why,
+                        format!("GRANT USAGE ON SEQUENCE {} TO {AGENT}", sequence.sql()),
+                    );
                 }
             }
             if let Some((message, fix)) = setup.missing_policy(&table.name) {

@@ -207,7 +207,9 @@ impl BoundaryTracker {
             None => "on request".into(),
         };
         let detail = if keeps_slot {
-            format!("another server was taken up {reason}; changes before its slot's position were not seen")
+            format!(
+                "another server was taken up {reason}; changes before its slot's position were not seen"
+            )
         } else {
             format!("the slot was dropped {reason}; changes until the next start were not seen")
         };

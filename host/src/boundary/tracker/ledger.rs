@@ -41,7 +41,8 @@ impl BoundaryTracker {
     /// it did was delete rows of actions that are accounted for.
     pub fn possible_trim(&self, tx: &Transaction, through: u64) -> Option<u64> {
         let only_deletes = matches!(&tx.tables[..], [it] if it.counts.delete == tx.total);
-        let is_harmless = tx.class == Attribution::Unattributed && through < self.cursor.ledger_accounted_below();
+        let is_harmless =
+            tx.class == Attribution::Unattributed && through < self.cursor.ledger_accounted_below();
         (only_deletes && is_harmless).then(|| self.widen(tx.xid))
     }
 

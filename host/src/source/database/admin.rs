@@ -32,7 +32,8 @@ impl Database {
         let comment = "SELECT to_json(obj_description(oid, 'pg_namespace'))::text \
                        FROM pg_namespace WHERE nspname = 'deedglass' AND obj_description(oid, 'pg_namespace') IS NOT NULL";
         let notes = Notes::read(self.json::<Option<String>>(comment, &[]).await?.as_deref());
-        let roles: Vec<_> = notes.service_roles.values().flatten().chain(&scope.service_roles).collect();
+        let roles: Vec<_> =
+            notes.service_roles.values().flatten().chain(&scope.service_roles).collect();
         let oids: Vec<u32> = catalog.tables.keys().copied().collect();
         let sql = include_str!("../sql/setup.sql");
         let setup = self.json(sql, &[(&oids, Type::OID_ARRAY), (&roles, Type::TEXT_ARRAY)]).await?;
@@ -66,20 +67,31 @@ impl Database {
         self.client.batch_execute(&begin).await?;
         let mut refused = Vec::new();
         for &step in steps {
-            let password = passwords.iter().find(|(role, _)| matches!(step.kind, StepKind::SetsPassword(it) if it == *role));
+            let password = passwords
+                .iter()
+                .find(|(role, _)| matches!(step.kind, StepKind::SetsPassword(it) if it == *role));
             let sql = match (step.kind, password) {
-                (StepKind::Tentative, _) => format!("SAVEPOINT tentative; {}; RELEASE tentative", step.sql),
+                (StepKind::Tentative, _) => {
+                    format!("SAVEPOINT tentative; {}; RELEASE tentative", step.sql)
+                }
                 (_, Some((_, password))) => step.sql.replace(PASSWORD_PLACEHOLDER, password),
                 _ => step.sql.clone(),
             };
             match self.client.batch_execute(&sql).await.map_err(Error::from) {
-                Err(error) if step.kind == StepKind::Tentative && error.code() == Some(INSUFFICIENT_PRIVILEGE) => {
+                Err(error)
+                    if step.kind == StepKind::Tentative
+                        && error.code() == Some(INSUFFICIENT_PRIVILEGE) =>
+                {
                     self.client.batch_execute("ROLLBACK TO tentative").await?;
                     refused.push(step.clone());
                 }
                 Err(Error::Server { code, message }) => {
-                    let statement = crate::text::shortened(step.sql.lines().next().unwrap_or_default(), 300);
-                    return Err(Error::Server { code, message: format!("`{statement}` failed: {message}") });
+                    let statement =
+                        crate::text::shortened(step.sql.lines().next().unwrap_or_default(), 300);
+                    return Err(Error::Server {
+                        code,
+                        message: format!("`{statement}` failed: {message}"),
+                    });
                 }
                 outcome => outcome?,
             }

@@ -20,7 +20,8 @@ impl Database {
     pub async fn connect(dsn: &Dsn) -> Result<Arc<Self>, Error> {
         let (mut standby, mut errors) = (None, Vec::new());
         for named in &dsn.servers {
-            let resolve = async { Ok(timeout(dsn.connect_timeout, named.at_each_address()).await??) };
+            let resolve =
+                async { Ok(timeout(dsn.connect_timeout, named.at_each_address()).await??) };
             let servers = resolve.await.unwrap_or_else(|error: Error| {
                 errors.push(error.connecting_to(named));
                 Vec::new()
@@ -77,7 +78,8 @@ impl Database {
         ]);
         let channel = Channel::open(dsn, server, encryption).await?;
         let transport = channel.transport;
-        let (client, connection) = login(dsn, server, &settings).connect_raw(channel, AsItIs).await?;
+        let (client, connection) =
+            login(dsn, server, &settings).connect_raw(channel, AsItIs).await?;
         let mut database = Self {
             client,
             dsn: dsn.clone(),
@@ -91,7 +93,8 @@ impl Database {
             _connection: JoinSet::from_iter([connection]),
         };
         let read_back = database.script(settings::READ_BACK).await?;
-        settings.verify(read_back.first().and_then(|row| row.get(0)).unwrap_or_default(), server)?;
+        settings
+            .verify(read_back.first().and_then(|row| row.get(0)).unwrap_or_default(), server)?;
         database.facts = database.json(include_str!("../sql/facts.sql"), &[]).await?;
         if database.facts.version < MIN_VERSION {
             let major = database.facts.version / 10_000;

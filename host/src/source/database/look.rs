@@ -56,7 +56,8 @@ impl Database {
             tables.map(|table| (table.schema, table.name)).unzip();
         let arguments = [literal(publication), array(schemas), array(names), array(also)];
         let rows = self.standing_rows(include_str!("../sql/catalog.sql"), &arguments).await?;
-        let row = rows.first().ok_or_else(|| Error::Refused("the catalogs gave no answer".into()))?;
+        let row =
+            rows.first().ok_or_else(|| Error::Refused("the catalogs gave no answer".into()))?;
         Ok((from_json(row.try_get(0)?)?, self.looks.catalog(row.try_get(1)?)?))
     }
 

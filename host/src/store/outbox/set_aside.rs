@@ -22,7 +22,8 @@ pub(super) fn sink_of(queue: &str) -> &str {
 }
 
 pub(super) fn additions(sink: &str, alerts: &[PendingAlert], reason: String) -> Vec<Change> {
-    let (queue, notes) = (queue_of(sink), Deliveries { last_error: Some(reason), ..Deliveries::default() });
+    let (queue, notes) =
+        (queue_of(sink), Deliveries { last_error: Some(reason), ..Deliveries::default() });
     vec![put(&queue, alerts), values::put_json(Space::Sinks, queue.into_bytes(), &notes)]
 }
 

@@ -63,7 +63,8 @@ pub fn find(
             for group in Group::all_in(view.entries(heading, &mut reader)?) {
                 let time = group.first.record.time().unix_micros();
                 // A session with a replication origin chooses its own commit time.
-                let is_undated = cutoff.is_misdated(time) || group.transaction().is_some_and(Transaction::has_origin);
+                let is_undated = cutoff.is_misdated(time)
+                    || group.transaction().is_some_and(Transaction::has_origin);
                 if group.last_n() > last_n || !is_undated && !cutoff.is_old(time) {
                     return Ok(Break(()));
                 } else if !is_undated {

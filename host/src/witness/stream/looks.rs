@@ -22,7 +22,8 @@ impl Stream<'_> {
         if self.position() >= self.latest.look.wal_before {
             self.session.silence_factor = 1;
         }
-        let is_as_before = Arc::ptr_eq(&result.look.catalog, &self.latest.look.catalog) && result.around == self.latest.around;
+        let is_as_before = Arc::ptr_eq(&result.look.catalog, &self.latest.look.catalog)
+            && result.around == self.latest.around;
         self.latest = result;
         if !is_as_before {
             self.report_hazards();
@@ -50,8 +51,14 @@ impl Stream<'_> {
     }
 
     pub(super) fn report_hazards(&mut self) {
-        let (LookResult { look, around, .. }, config) = (&self.latest, &self.session.targets.running);
-        let hazards = hazards::present(&config.scope, &look.catalog, around, self.database.application_name());
+        let (LookResult { look, around, .. }, config) =
+            (&self.latest, &self.session.targets.running);
+        let hazards = hazards::present(
+            &config.scope,
+            &look.catalog,
+            around,
+            self.database.application_name(),
+        );
         // A recording is of the traffic, not of the server's state.
         if self.session.links.store.is_some() {
             self.session.tracker.note_hazards(&hazards);
