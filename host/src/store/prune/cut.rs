@@ -58,7 +58,10 @@ pub fn find(
     let (mut blocks, mut reader) = (0, BlockReader::default());
     view.blocks_after(pruned_through, |heading, index| {
         let start = cut.through;
-        if index.is_released || cutoff.is_old(heading.earliest) || !cutoff.is_misdated(heading.earliest) {
+        if index.is_released
+            || cutoff.is_old(heading.earliest)
+            || !cutoff.is_misdated(heading.earliest)
+        {
             // A finding has its record's time, so the two go together.
             for group in Group::all_in(view.entries(heading, &mut reader)?) {
                 let time = group.first.record.time().unix_micros();
