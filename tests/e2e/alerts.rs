@@ -140,15 +140,14 @@ fn a_storm_of_findings_is_a_few_chat_messages_with_no_markup() {
 
 #[test]
 fn an_alert_that_is_always_refused_is_set_aside_and_can_be_sent_again() {
-    for status in ["422 Unprocessable Content", "500 Internal Server Error"] {
+    for status in ["422 Unprocessable Entity", "500 Internal Server Error"] {
         let receiver = Receiver::judging(move |body| match body.contains("poison") {
             true => Answer::Refuse(status),
             false => Answer::Accept,
         });
-        let world = world_with(&webhook(&receiver));
+        let world = World::shop(NEWEST);
         world.install("unruly", "");
-        std::fs::remove_file(world.path("plugins/attribution.wasm")).unwrap();
-        std::fs::remove_file(world.path("plugins/attribution.toml")).unwrap();
+        world.configure(&format!("{}\n{}", SHOP.config, webhook(&receiver)));
         let host = world.start_host();
         world.act("poison", "INSERT INTO orders VALUES (1, NULL, 'error')");
         world.act("sound", "INSERT INTO orders VALUES (2, NULL, 'error')");

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use rustls::ServerConfig;
+use rustls::crypto::aws_lc_rs;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::TlsAcceptor;
@@ -36,7 +37,7 @@ impl TlsFiles {
         let secret = PrivateKeyDer::from_pem_slice(crate::text::read_file(&self.key)?.as_bytes());
         let secret =
             secret.ok().with_context(|| format!("{key} holds no unencrypted key in PEM form"))?;
-        let config = ServerConfig::builder_with_provider(crate::pg::crypto_provider())
+        let config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(chain, secret)
