@@ -126,11 +126,11 @@ pub fn failing_writes(
             })
         })?;
     let message = format!(
-        "{name} is in the publication {} without all its columns, and Postgres refuses updates of such \
-         a table once it has full identity",
+        "{name} is in the publication {} with a column list or without its generated columns, and \
+         Postgres refuses updates of such a table once it has full identity",
         narrow.name
     );
-    Some(hazard(message, "Publish all its columns there, generated ones included"))
+    Some(hazard(message, "Publish it there with no column list, and with its generated columns"))
 }
 
 pub fn unpublished_generated_column(table: &CatalogTable, catalog: &Catalog) -> Option<Hazard> {

@@ -128,7 +128,7 @@ pub const GUARD_FUNCTION: &str = "deedglass.guard_ledger()";
 pub const GUARD_BODY: &str = "
 BEGIN
     IF NOT pg_has_role((SELECT relowner FROM pg_class WHERE oid = TG_RELID), 'USAGE') THEN
-        RAISE insufficient_privilege USING MESSAGE = 'only deedglass.begin_action may add to the ledger';
+        RAISE insufficient_privilege USING MESSAGE = 'only deedglass.begin_action may write the ledger';
     END IF;
     RETURN NULL;
 END
@@ -143,8 +143,8 @@ AS $body${GUARD_BODY}$body$"
         ),
         // The condition spares `begin_action` the call.
         format!(
-            "CREATE OR REPLACE TRIGGER guard BEFORE INSERT ON deedglass.ledger FOR EACH STATEMENT
-WHEN (current_user <> '{OWNER}') EXECUTE FUNCTION {GUARD_FUNCTION}"
+            "CREATE OR REPLACE TRIGGER guard BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON deedglass.ledger
+FOR EACH STATEMENT WHEN (current_user <> '{OWNER}') EXECUTE FUNCTION {GUARD_FUNCTION}"
         ),
         "ALTER TABLE deedglass.ledger ENABLE ALWAYS TRIGGER guard".into(),
     ]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::catalog::CatalogTable;
+use super::catalog::{Catalog, CatalogTable};
 use crate::evidence::name::TableName;
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
@@ -27,6 +27,9 @@ pub struct Original {
     /// The database's and the table's. They outlast a rename, and the name outlasts a restore.
     pub oids: (u32, u32),
     pub identity: Identity,
+    /// Of the index that `identity` names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub index_oid: Option<u32>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -46,15 +49,17 @@ impl Notes {
     /// By oid in this database, for the tables given.
     pub fn identities_of<'a>(
         &self,
-        database: u32,
+        catalog: &Catalog,
         tables: impl Iterator<Item = &'a CatalogTable>,
     ) -> BTreeMap<u32, &Original> {
         let (mut by_oid, mut by_name) = (BTreeMap::new(), BTreeMap::new());
         for original in &self.identities {
-            if original.oids.0 == database {
-                by_oid.insert(original.oids.1, original);
+            let (database, table) = original.oids;
+            if database == catalog.database.0 && catalog.tables.contains_key(&table) {
+                by_oid.insert(table, original);
+            } else {
+                by_name.insert(&original.table, original);
             }
-            by_name.insert(&original.table, original);
         }
         let find = |table: &CatalogTable| {
             Some((table.oid, *by_oid.get(&table.oid).or(by_name.get(&table.name))?))

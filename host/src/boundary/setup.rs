@@ -92,7 +92,7 @@ pub struct TableSetup {
     pub agent_lacks_policy: bool,
     pub identity: Identity,
     /// The indexes that could be its replica identity.
-    pub identity_indexes: Vec<String>,
+    pub identity_indexes: Vec<(u32, String)>,
     /// A subscription fills it.
     pub is_subscribed: bool,
     /// Triggers, rules and cascading foreign keys, by name.

@@ -41,6 +41,14 @@ pub struct Listing {
     pub has_row_filter: bool,
 }
 
+/// Another connector's, in the same database.
+#[derive(Debug, Deserialize)]
+pub struct OtherSlot {
+    pub name: String,
+    /// Its reader is done with every transaction below this.
+    pub oldest_xid: u64,
+}
+
 impl OtherPublication {
     pub fn takes_schema(&self, schema: &str) -> bool {
         self.all_tables || self.schemas.iter().any(|name| name == schema)

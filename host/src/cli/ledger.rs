@@ -42,7 +42,7 @@ pub fn run(
         before.brief()
     ))?;
     if trimmed.is_held_back {
-        out.line("Some as old stay, because the witness has yet to read their actions. Let it catch up, and trim again.")?;
+        out.line("Some as old stay, because a connector of this database has yet to read their actions. Let it catch up, and trim again.")?;
     }
     Ok(Outcome::Fine)
 }

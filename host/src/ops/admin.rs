@@ -14,6 +14,7 @@ use crate::source::Database;
 
 const ADMIN_VARIABLE: &str = "PGWITNESS_ADMIN_DSN";
 const LOCK_NOT_AVAILABLE: &str = "55P03";
+const DEPENDENT_OBJECTS: &str = "2BP01";
 
 pub fn admin_dsn() -> Result<Dsn> {
     let text = std::env::var(ADMIN_VARIABLE).ok().filter(|text| !text.is_empty()).with_context(|| {
@@ -68,6 +69,9 @@ fn explain(error: &pg::Error, plan: &Plan, is_first: bool) -> anyhow::Error {
     let advice = match error.code() {
         Some(LOCK_NOT_AVAILABLE) => {
             "Another session holds a lock on it: try again, or raise --lock-timeout".into()
+        }
+        Some(DEPENDENT_OBJECTS) => {
+            "Drop or change those first; the plan's warnings name them".into()
         }
         _ => format!("Mend that, or run it as {}", plan.administrator),
     };

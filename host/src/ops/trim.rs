@@ -15,7 +15,7 @@ const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub struct Trimmed {
     pub removed: u64,
-    /// The next row is old enough, and the witness has not accounted for it.
+    /// The next row is old enough, and a connector of this database has not accounted for it.
     pub is_held_back: bool,
 }
 
@@ -26,10 +26,13 @@ pub async fn trim(config: &Config, location: &Location, before: Time) -> Result<
         cursor.database_oid() == Some(admin.catalog.database.0),
         "the store does not follow the database at PGWITNESS_ADMIN_DSN; correct that, or run the host first"
     );
+    let other_slots = admin.database.other_slots(&config.slot).await?;
+    let others = other_slots.iter().map(|slot| slot.oldest_xid);
+    let accounted_below = others.fold(cursor.ledger_accounted_below(), u64::min);
     let mut trimmed = Trimmed::default();
     let mut after = 0;
     loop {
-        let sql = ledger::trim(after, cursor.ledger_accounted_below(), before);
+        let sql = ledger::trim(after, accounted_below, before);
         let mut plan = plan::on_ledger(&config.scope, &admin.catalog, &admin.setup, &sql)
             .context("the admin cannot act as the ledger's owner; use the role that ran `init`")?;
         let mut round = None;

@@ -29,7 +29,8 @@ impl Removal {
         let (admin, scope) = (Admin::connect(&dsn, &config.scope).await?, &config.scope);
         ensure!(!admin.setup.in_recovery, "the server is a standby; connect to the primary");
         let installed = admin.database.installed(&scope.publication).await?;
-        let mut plan = removal::make(scope, &admin.catalog, &admin.setup, &installed);
+        let other_slots = admin.database.other_slots(&config.slot).await?;
+        let mut plan = removal::make(scope, &admin.catalog, &admin.setup, &installed, &other_slots);
         let slot = admin.database.slot(&config.slot).await?.filter(Slot::is_pgoutput_here);
         let mut dropper = None;
         if let Some(slot) = &slot {
@@ -46,9 +47,21 @@ impl Removal {
             {
                 dropper = Database::connect(&dsn).await.ok();
             }
+            if let Some(dropper) = &dropper {
+                ensure!(
+                    dropper.is_same_as(&admin.database).await?,
+                    "witness_dsn and PGWITNESS_ADMIN_DSN reach different databases; point both at the one to uninstall from"
+                );
+            }
         }
         let is_in_use =
             location.is_in_use() || slot.as_ref().is_some_and(|it| it.active_pid.is_some());
+        if is_in_use {
+            plan.warnings.push(Warning {
+                message: "the connector is running, so its slot cannot be dropped".into(),
+                fix: "Stop its host first".into(),
+            });
+        }
         Ok(Self { admin, dropper, slot: slot.map(|_| config.slot.clone()), is_in_use, plan })
     }
 

@@ -29,7 +29,10 @@ fn a_trim_is_a_note_and_any_other_change_a_violation(version: u32) {
     let trim = format!("ledger trim --before {cutoff}");
     assert_says(&world.ok(&trim), &["Removed 0 rows", "yet to read"]);
 
+    world.db.run("SELECT pg_copy_logical_replication_slot('pgwitness_shop', 'pgwitness_behind')");
     world.catch_up();
+    assert_says(&world.ok(&trim), &["Removed 0 rows", "yet to read"]);
+    world.db.run("SELECT pg_drop_replication_slot('pgwitness_behind')");
     assert_eq!(world.json(&trim)[0]["removed"], 2);
     assert_eq!(ids(&world), "cde");
     world.db.run("SELECT pg_copy_logical_replication_slot('pgwitness_shop', 'earlier')");
@@ -56,5 +59,11 @@ fn a_trim_is_a_note_and_any_other_change_a_violation(version: u32) {
         let tx = world.last_transaction();
         assert_eq!([&tx["flags"][0], &tx["verdict"]], ["ledger_modified", "violation"], "{sql}");
     }
+    act(&world, "f");
+    world.catch_up();
+    let footprint = "SELECT pg_logical_emit_message(true, 'pgwitness.footprint', '{}')";
+    world.db.run(&format!("{message}; DELETE FROM deedglass.ledger; {footprint}"));
+    world.catch_up();
+    assert_eq!(world.last_transaction()["verdict"], "violation");
     assert_eq!(event_codes(&world), ["ledger_trimmed"]);
 }

@@ -81,6 +81,52 @@ fn a_table_that_is_no_longer_watched_gets_its_identity_back() {
 }
 
 #[test]
+fn an_identity_follows_its_table_and_index_through_renames() {
+    let mut world = World::new(Setup { schema: IDENTITIES, config: ALL, ..SHOP });
+    world.db.run(
+        "ALTER TABLE coded RENAME TO old; ALTER INDEX \"by 'code'\" RENAME TO by_code;
+         CREATE TABLE coded (id int PRIMARY KEY)",
+    );
+    world.configure(&ALL.replace("'coded'", "'coded', 'old'"));
+    world.init();
+    world.db.run("CREATE VIEW recent AS SELECT action_id FROM deedglass.ledger");
+    assert_says(&warnings(&world, "uninstall"), &["view public.recent"]);
+    world.db.run("DROP VIEW recent");
+    assert!(!warnings(&world, "uninstall --apply").contains("cannot be dropped"));
+    assert_eq!(identities(&world), "dfnidd");
+
+    world.init();
+    world.db.run("DROP INDEX by_code");
+    assert_says(&warnings(&world, "uninstall"), &["the index by_code", "is gone"]);
+}
+
+#[test]
+fn a_publication_that_another_connector_reads_stays() {
+    let world = World::new(SHOP);
+    world.write("connectors/twin.toml", world.read("connectors/shop.toml"));
+    world.ok("run --until-lsn now");
+    assert_says(&warnings(&world, "uninstall -c shop --apply"), &["read through pgwitness_twin"]);
+    assert_eq!(world.db.run("SELECT slot_name FROM pg_replication_slots"), [["pgwitness_twin"]]);
+    world.ok("run -c twin --until-lsn now");
+    world.ok("uninstall -c twin --apply");
+    assert_eq!(identities(&world), "ddd");
+}
+
+#[test]
+fn the_slot_of_another_server_is_never_dropped() {
+    let production = World::new(SHOP);
+    let mut staging = World::bare(SHOP);
+    staging.hand_to_app("CREATEROLE");
+    staging.init();
+    staging.db.run("ALTER ROLE deedglass_witness REPLICATION");
+    production.catch_up();
+    staging.catch_up();
+    staging.set_env("SHOP_WITNESS_DSN", production.admin_dsn());
+    assert_says(&staging.run("uninstall --apply").exits(2).stderr, &["different databases"]);
+    assert_eq!([production.slot("plugin"), staging.slot("plugin")], ["pgoutput"; 2]);
+}
+
+#[test]
 fn a_released_set_up_is_removed_on_a_stated_guess() {
     let world = World::bare(SHOP);
     Ran::of(
@@ -103,7 +149,7 @@ fn more_tables_than_one_transaction_can_lock_are_set_up_and_released() {
     let settings = &["max_locks_per_transaction=64", "max_connections=10"];
     let mut world = World::bare(Setup { settings, schema: "SELECT", ..SHOP });
     let tables: Vec<_> = (0..3000).map(|n| format!("t{n}")).collect();
-    world.db.run("DO $$ BEGIN FOR n IN 0..2999 LOOP EXECUTE format('CREATE TABLE t%s (id int)', n); COMMIT; END LOOP; END $$");
+    world.db.run("DO $$ BEGIN FOR n IN 0..2999 LOOP EXECUTE format('CREATE TABLE t%s (id serial)', n); COMMIT; END LOOP; END $$");
     world.configure(&format!(
         "writable_tables = {tables:?}\n[witness]\nwatched_tables = {tables:?}"
     ));

@@ -16,6 +16,12 @@ fn a_role_that_may_write_every_table_cannot_forge_an_action(version: u32) {
         &format!("{:?}", etl.try_rows(forge).unwrap_err()),
         &["only deedglass.begin_action"],
     );
+    for sql in ["DELETE FROM deedglass.ledger", "UPDATE deedglass.ledger SET agent_id = 'x'"] {
+        assert_says(
+            &format!("{:?}", etl.try_rows(sql).unwrap_err()),
+            &["only deedglass.begin_action"],
+        );
+    }
     world.ok("check");
 
     // As release 1.0.0 set it up.

@@ -14,6 +14,21 @@ impl<'a> Planner<'a> {
         others.any(|other| other.is_witnessed && other.tables.contains_key(&table.oid))
     }
 
+    fn identity_indexes(&self, table: u32) -> &'a [(u32, String)] {
+        self.setup.tables.get(&table).map_or(&[], |it| &it.identity_indexes)
+    }
+
+    fn as_named_now(&self, table: u32, original: &Original) -> Identity {
+        let mut indexes = self.identity_indexes(table).iter();
+        let index = indexes.find(|(oid, _)| original.index_oid == Some(*oid));
+        index.map_or(original.identity.clone(), |(_, name)| Identity::Index(name.clone()))
+    }
+
+    fn index_oid(&self, table: u32, identity: &Identity) -> Option<u32> {
+        let Identity::Index(wanted) = identity else { return None };
+        self.identity_indexes(table).iter().find(|(_, name)| name == wanted).map(|(oid, _)| *oid)
+    }
+
     /// Takes their originals out of the notes, but for tables that another connector watches too.
     fn take_originals(&mut self, tables: &mut Vec<&'a CatalogTable>) -> BTreeMap<u32, Identity> {
         tables.retain(|table| {
@@ -21,9 +36,10 @@ impl<'a> Planner<'a> {
                 && !table.name.is(LEDGER)
                 && !self.is_witnessed_elsewhere(table)
         });
-        let found = self.notes.identities_of(self.catalog.database.0, tables.iter().copied());
+        let found = self.notes.identities_of(self.catalog, tables.iter().copied());
         let taken: HashSet<_> = found.values().map(|original| original.oids).collect();
-        let identities = found.into_iter().map(|(oid, it)| (oid, it.identity.clone())).collect();
+        let identities =
+            found.into_iter().map(|(oid, it)| (oid, self.as_named_now(oid, it))).collect();
         self.notes.identities.retain(|original| !taken.contains(&original.oids));
         identities
     }
@@ -40,6 +56,7 @@ impl<'a> Planner<'a> {
                     table: table.name.clone(),
                     oids,
                     identity: identity.clone(),
+                    index_oid: self.index_oid(table.oid, identity),
                 });
             }
         }
@@ -53,12 +70,12 @@ impl<'a> Planner<'a> {
             let known = originals
                 .remove(&table.oid)
                 .or(self.notes.is_complete.then_some(Identity::Default));
-            let indexes =
-                self.setup.tables.get(&table.oid).map_or(&[][..], |it| &it.identity_indexes);
+            let has_index =
+                known.as_ref().is_some_and(|it| self.index_oid(table.oid, it).is_some());
             let (clause, identifies) = match &known {
                 Some(Identity::Full) => continue,
                 Some(Identity::Nothing) => ("NOTHING".to_owned(), false),
-                Some(Identity::Index(index)) if indexes.contains(index) => {
+                Some(Identity::Index(index)) if has_index => {
                     (format!("USING INDEX {}", quoted(index)), true)
                 }
                 _ => ("DEFAULT".to_owned(), table.has_usable_key()),
@@ -66,6 +83,15 @@ impl<'a> Planner<'a> {
             if let Some(other) = self.needs_full_identity(table, identifies && known.is_some()) {
                 needed.push(format!("{} for the publication {other}", table.name.typed()));
                 continue;
+            }
+            if let Some(Identity::Index(index)) = known.as_ref().filter(|_| !has_index) {
+                self.warn(
+                    format!(
+                        "the index {index}, which was the replica identity of {}, is gone, so the table gets the default",
+                        table.name.typed()
+                    ),
+                    "Afterwards, alter it if it needs another",
+                );
             }
             guessed.extend(known.is_none().then(|| table.name.typed()));
             let possible = self.owns(table);

@@ -7,6 +7,7 @@ use crate::boundary::Scope;
 use crate::boundary::catalog::Catalog;
 use crate::boundary::ledger::{AGENT, FUNCTION, GUARD_FUNCTION, OWNER, WITNESS};
 use crate::boundary::setup::Setup;
+use crate::boundary::surroundings::OtherSlot;
 use crate::evidence::name::quoted;
 use crate::text::first_few;
 
@@ -19,6 +20,8 @@ pub struct Installed {
     roles_in_use: Vec<String>,
     /// The members of the agent role.
     agents: Vec<String>,
+    /// The user's objects that are built on the ledger or `begin_action`, as Postgres describes them.
+    dependents: Vec<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -29,13 +32,31 @@ struct Grant {
     owner: String,
 }
 
-pub fn make(scope: &Scope, catalog: &Catalog, setup: &Setup, installed: &Installed) -> Plan {
+pub fn make(
+    scope: &Scope,
+    catalog: &Catalog,
+    setup: &Setup,
+    installed: &Installed,
+    other_slots: &[OtherSlot],
+) -> Plan {
     let mut planner = Planner::new(scope, catalog, setup);
-    planner.drop_publication();
     let others = setup.around.other_publications.iter().filter(|other| other.is_witnessed);
+    // A slot does not say which publication it reads.
+    if catalog.publication.is_some() && other_slots.len() > others.clone().count() {
+        let slots = first_few(other_slots.iter().map(|slot| &slot.name), ", ");
+        planner.warn(
+            format!(
+                "all but this connector's slot stays, since {} may also be read through {slots}",
+                scope.publication
+            ),
+            "Uninstall those connectors, or drop a slot that is abandoned, and run this again",
+        );
+        return planner.plan;
+    }
+    planner.drop_publication();
     let others = first_few(others.map(|other| &other.name), ", ");
     if others.is_empty() {
-        planner.drop_ledger();
+        planner.drop_ledger(installed);
         planner.borrow_owner(0);
         planner.drop_roles(installed);
     } else {
@@ -77,7 +98,7 @@ impl Planner<'_> {
         }
     }
 
-    fn drop_ledger(&mut self) {
+    fn drop_ledger(&mut self, installed: &Installed) {
         if self.setup.schema_owner.is_none() {
             return;
         }
@@ -85,6 +106,15 @@ impl Planner<'_> {
             "the ledger's rows go with it, and whatever still calls deedglass.begin_action will fail",
             "Take those calls out of agents and applications first. The store keeps the actions that it saw",
         );
+        if !installed.dependents.is_empty() {
+            self.warn(
+                format!(
+                    "the ledger cannot be dropped while it is used by {}",
+                    first_few(&installed.dependents, ", ")
+                ),
+                "Drop or change that first",
+            );
+        }
         let objects = [
             (format!("FUNCTION {FUNCTION}"), self.function_owner()),
             ("TABLE deedglass.ledger".into(), self.ledger_owner()),

@@ -6,7 +6,8 @@ use crate::boundary::service::RDS_REPLICATION;
 use crate::evidence::name::quoted;
 
 /// Stands in a statement for the SCRAM verifier, which exists only while the plan is applied.
-pub const PASSWORD_PLACEHOLDER: &str = "'<verifier of a generated password>'";
+/// Pasted into psql, it sets no password.
+pub const PASSWORD_PLACEHOLDER: &str = "NULL /* --apply generates one */";
 
 impl Planner<'_> {
     pub(super) fn create_roles(&mut self) {

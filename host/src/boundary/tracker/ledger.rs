@@ -3,7 +3,7 @@
 use super::{BoundaryTracker, Item, LedgerMark};
 use crate::boundary::catalog::Look;
 use crate::evidence::Position;
-use crate::evidence::attribution::{Action, Attribution};
+use crate::evidence::attribution::{Action, Attribution, TRIM_PREFIX};
 use crate::evidence::conceal::Concealer;
 use crate::evidence::name::TableName;
 use crate::evidence::record::{Event, Record};
@@ -43,7 +43,8 @@ impl BoundaryTracker {
         let only_deletes = matches!(&tx.tables[..], [it] if it.counts.delete == tx.total);
         let is_harmless =
             tx.class == Attribution::Unattributed && through < self.cursor.ledger_accounted_below();
-        (only_deletes && is_harmless).then(|| self.widen(tx.xid))
+        let says_no_more = tx.messages.iter().all(|message| message.prefix == TRIM_PREFIX);
+        (only_deletes && says_no_more && is_harmless).then(|| self.widen(tx.xid))
     }
 
     /// Ends the transaction in hand, which was a trim, with an event in its place.

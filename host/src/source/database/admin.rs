@@ -15,7 +15,7 @@ use crate::boundary::plan::removal::Installed;
 use crate::boundary::plan::{PASSWORD_PLACEHOLDER, Step, StepKind};
 use crate::boundary::service::Service;
 use crate::boundary::setup::{Setup, TableSummary};
-use crate::boundary::surroundings::Surroundings;
+use crate::boundary::surroundings::{OtherSlot, Surroundings};
 
 const INSUFFICIENT_PRIVILEGE: &str = "42501";
 
@@ -46,6 +46,16 @@ impl Database {
 
     pub async fn installed(&self, publication: &str) -> Result<Installed, Error> {
         self.json(include_str!("../sql/installed.sql"), &[(&publication, Type::TEXT)]).await
+    }
+
+    pub async fn other_slots(&self, own: &str) -> Result<Vec<OtherSlot>, Error> {
+        self.json(include_str!("../sql/other_slots.sql"), &[(&own, Type::TEXT)]).await
+    }
+
+    /// Whether both reach one database of one server. A clone has the same system identifier.
+    pub async fn is_same_as(&self, other: &Self) -> Result<bool, Error> {
+        let sql = "SELECT json_build_array(extract(epoch FROM pg_postmaster_start_time())::text, current_database())::text";
+        Ok(self.json::<[String; 2]>(sql, &[]).await? == other.json::<[String; 2]>(sql, &[]).await?)
     }
 
     pub async fn table_summaries(&self) -> Result<Vec<TableSummary>, Error> {

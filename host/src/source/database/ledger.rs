@@ -17,10 +17,10 @@ impl Database {
     }
 
     /// Whether transaction `xid`, by deleting `count` rows up to the xid `through`, left none of
-    /// those. It may not be visible yet.
+    /// those. It may not be visible yet, and a `VACUUM FULL` may have followed it.
     pub async fn was_trimmed(&self, xid: u64, count: u64, through: u64) -> Result<bool, Error> {
         let sql = format!(
-            "SET LOCAL lock_timeout = '1s'; \
+            "SET LOCAL lock_timeout = '20s'; \
              SELECT count(*) = CASE WHEN pg_visible_in_snapshot('{xid}', pg_current_snapshot()) THEN 0 ELSE {count} END \
              FROM (SELECT FROM deedglass.ledger WHERE xid8 <= '{through}' LIMIT {count} + 1) remaining"
         );

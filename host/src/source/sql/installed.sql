@@ -26,6 +26,15 @@ SELECT json_build_object(
         SELECT json_build_object('role', rolname, 'object', object, 'owner', owner)
         FROM outside WHERE object IS NOT NULL ORDER BY rolname, object),
     'roles_in_use', ARRAY(SELECT DISTINCT rolname FROM outside WHERE object IS NULL),
+    'dependents', ARRAY(
+        SELECT pg_describe_object(used.classid, used.objid, 0)
+        FROM pg_namespace n
+        JOIN pg_depend member ON member.refclassid = n.tableoid AND member.refobjid = n.oid
+        JOIN pg_depend used ON used.refclassid = member.classid AND used.refobjid = member.objid
+        WHERE nspname = 'deedglass'
+        -- What also goes with one of them, as the guard does, is not in the way.
+        GROUP BY used.classid, used.objid HAVING bool_and(used.deptype = 'n')
+        ORDER BY 1),
     'agents', ARRAY(
         SELECT DISTINCT pg_get_userbyid(member) FROM pg_auth_members m JOIN roles ON roleid = roles.oid
         WHERE rolname = 'deedglass_agent'

@@ -86,7 +86,7 @@ SELECT json_build_object(
             'body', prosrc,
             'fires', NOT prosecdef AND EXISTS (
                 SELECT FROM pg_trigger
-                WHERE tgrelid = own.ledger AND tgfoid = f.oid AND tgenabled = 'A' AND tgtype = 6))
+                WHERE tgrelid = own.ledger AND tgfoid = f.oid AND tgenabled = 'A' AND tgtype = 62))
         FROM pg_proc f WHERE pronamespace = own.schema AND proname = 'guard_ledger' AND pronargs = 0),
     'ledger_has_row_security', own.relrowsecurity IS TRUE,
     'everyone_can_begin_actions', has_function_privilege('public', own.function, 'EXECUTE') IS TRUE,
@@ -107,8 +107,10 @@ SELECT json_build_object(
                 WHERE s.oid = ANY (ARRAY(
                     SELECT objid FROM pg_depend
                     WHERE classid = c.tableoid AND refclassid = c.tableoid AND refobjid = c.oid AND deptype = 'a'
-                    UNION SELECT refobjid FROM pg_attrdef a JOIN pg_depend ON classid = a.tableoid AND objid = a.oid
-                    WHERE adrelid = c.oid AND refclassid = c.tableoid))
+                    -- No join, and no index on refclassid: with stale statistics, either reads all of pg_depend.
+                    UNION SELECT refobjid FROM pg_depend
+                    WHERE classid = 'pg_attrdef'::regclass AND refclassid::int8 = c.tableoid::int8
+                      AND objid = ANY (ARRAY(SELECT oid FROM pg_attrdef WHERE adrelid = c.oid))))
                   AND CASE s.relkind WHEN 'S' THEN NOT has_sequence_privilege(own.agent_name, s.oid, 'USAGE') END),
             'agent_lacks_policy', c.relrowsecurity
                 AND NOT EXISTS (SELECT FROM pg_roles WHERE oid = own.agent AND rolbypassrls)
@@ -122,7 +124,7 @@ SELECT json_build_object(
                     SELECT json_build_object('index', i.relname) FROM pg_index JOIN pg_class i ON i.oid = indexrelid
                     WHERE indrelid = c.oid AND indisreplident), '"nothing"') END,
             'identity_indexes', ARRAY(
-                SELECT i.relname FROM pg_index JOIN pg_class i ON i.oid = indexrelid
+                SELECT json_build_array(i.oid::int8, i.relname) FROM pg_index JOIN pg_class i ON i.oid = indexrelid
                 WHERE indrelid = c.oid AND indisunique AND indimmediate AND indisvalid AND indpred IS NULL AND indexprs IS NULL),
             'is_subscribed', EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = c.oid),
             'side_effects', ARRAY(
