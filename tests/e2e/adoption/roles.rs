@@ -12,6 +12,7 @@ on_every_version!(
 fn an_owner_who_inherits_nothing_sets_up_and_dumps(version: u32) {
     let mut world = World::bare(Setup { version, ..SHOP });
     world.hand_to_app("CREATEROLE NOINHERIT");
+    world.configure("service_roles = ['app']\n[witness]\nwatched_tables = ['orders']");
     if version >= 16 {
         world.db.run("ALTER ROLE app SET createrole_self_grant = 'set, inherit'");
     }
@@ -19,6 +20,8 @@ fn an_owner_who_inherits_nothing_sets_up_and_dumps(version: u32) {
     world.db.run("ALTER ROLE deedglass_witness REPLICATION");
     world.ok("check");
     dump(&world, &world.dsn_of("app"), &[]).exits(0);
+    let app = Sql::connect(&world.dsn_of("app")).unwrap();
+    app.run("SELECT deedglass.begin_action('a', 'o', 'app', '', '')");
     let unchanged = "SELECT rolinherit, pg_has_role(oid, 'deedglass_owner', 'USAGE') FROM pg_roles WHERE rolname = 'app'";
     assert_eq!(world.db.run(unchanged), [["f", "f"]]);
 }

@@ -120,10 +120,9 @@ impl<'a> Planner<'a> {
             let possible = self.will_exist(role) && self.controls_in_schema(owner);
             self.step(possible, why, format!("GRANT {privilege} TO {role}"));
         }
-        self.keep_backups_working();
     }
 
-    fn keep_backups_working(&mut self) {
+    pub(super) fn keep_backups_working(&mut self) {
         if self.ledger_owner().is_some() && self.setup.around.owner_without_ledger.is_none() {
             return;
         }
@@ -137,7 +136,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Last, because the user may lose control of what it hands over.
+    /// Late, because the user may lose control of what it hands over.
     pub(super) fn hand_over(&mut self) {
         let why = "Keep it out of the application's hands";
         let objects = [

@@ -36,10 +36,12 @@ pub fn make(
     let after_ledger = planner.plan.steps.len();
     planner.publish();
     planner.grant_ledger();
-    planner.grant_service_roles();
     planner.grant_tables();
-    planner.save_notes(after_ledger);
     planner.hand_over();
+    // These can grant to the user, and a handover takes the old owner's grants with it.
+    planner.keep_backups_working();
+    planner.grant_service_roles();
+    planner.save_notes(after_ledger);
     planner.borrow_owner(after_roles);
     planner.turn_decoding_on();
     Ok(planner.plan)
