@@ -68,12 +68,16 @@ impl OtherPublication {
 impl Surroundings {
     /// Whether a WAL sender with this `application_name` counts towards synchronous commits.
     pub fn takes_for_standby(&self, application_name: &str) -> bool {
-        let is_it = |name: &str| name == "*" || name.eq_ignore_ascii_case(application_name);
-        let setting = self.synchronous_standby_names.replace("\"\"", "\0");
-        setting.split('"').enumerate().any(|(index, part)| match index % 2 {
-            0 => part.split(|c: char| c.is_whitespace() || ",()".contains(c)).any(is_it),
-            _ => is_it(&part.replace('\0', "\"")),
-        })
+        let mut is_quoted = false;
+        let words = self.synchronous_standby_names.split(move |c: char| {
+            is_quoted ^= c == '"';
+            !is_quoted && (c.is_whitespace() || ",()".contains(c))
+        });
+        let mut names = words.filter(|word| !word.is_empty()).map(|word| {
+            let inside = word.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+            inside.unwrap_or(word).replace("\"\"", "\"")
+        });
+        names.any(|name| name == "*" || name.eq_ignore_ascii_case(application_name))
     }
 }
 
