@@ -154,7 +154,7 @@ fn more_tables_than_one_transaction_can_lock_are_set_up_and_released() {
         "writable_tables = {tables:?}\n[witness]\nwatched_tables = {tables:?}"
     ));
     world.install("writable-watched", "");
-    assert_says(&world.init(), &["statements in 5 transactions"]);
+    assert_says(&world.init(), &["statements in 7 transactions"]);
     world.ok("check");
     world.catch_up();
     world.act("a", "INSERT INTO t2999 VALUES (1)");

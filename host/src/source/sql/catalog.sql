@@ -131,9 +131,11 @@ SELECT json_build_object(
             'parents', ARRAY(
                 SELECT json_build_array(inhparent::int8, i.xmin::text::int8)
                 FROM pg_inherits i WHERE inhrelid = c.oid ORDER BY inhseqno),
-            'member', CASE WHEN m.oid IS NOT NULL THEN json_build_object(
-                'version', ARRAY[m.oid::int8, m.row_xmin::text::int8],
-                'narrowed', m.prqual IS NOT NULL OR m.prattrs IS NOT NULL) END,
+            'member', (
+                SELECT json_build_object(
+                    'version', ARRAY[m.oid::int8, m.xmin::text::int8],
+                    'narrowed', prqual IS NOT NULL OR prattrs IS NOT NULL)
+                FROM pg_publication_rel m WHERE prrelid = c.oid AND prpubid = (SELECT oid FROM publication)),
             'key', ARRAY(
                 SELECT attname
                 FROM pg_attribute WHERE attrelid = c.oid AND attnum = ANY (k.conkey)
@@ -160,7 +162,6 @@ SELECT json_build_object(
         ) ORDER BY c.oid), '{}')
         FROM pg_class c
         JOIN pg_namespace n ON n.oid = c.relnamespace
-        LEFT JOIN members m ON m.prrelid = c.oid
         LEFT JOIN pg_constraint k ON k.conrelid = c.oid AND k.contype = 'p'
         WHERE c.oid = ANY (ARRAY(SELECT oid FROM described)))
 )::text
