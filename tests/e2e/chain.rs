@@ -129,9 +129,10 @@ fn retention_prunes_while_the_host_runs_and_keeps_an_open_gap() {
     assert_says(&world.fails(2, "prune"), &["--before", "retention"]);
     world.configure(&format!("{}\n[store]\nretention = '1s'", SHOP.config));
     let host = world.start_host();
-    world
-        .db
-        .run("ALTER PUBLICATION deedglass_pub DROP TABLE refunds; INSERT INTO orders VALUES (9)");
+    world.db.run("ALTER PUBLICATION deedglass_pub DROP TABLE refunds");
+    until("the gap opens", || world.json("log").iter().any(|record| record["type"] == "gap"));
+    // Something to remove after the gap, so that pruning must pass it.
+    world.db.run("INSERT INTO orders VALUES (9)");
     until("only what is in force is left", || {
         let records = world.json("log");
         each(&records, "type") == ["boundary", "plugins", "gap", "event"]

@@ -97,9 +97,16 @@ fn nothing_is_lost_or_doubled() {
     world.ok("verify");
 
     let findings = world.json("findings");
+    // The oracle's publication takes in the ledger, which is worth one alert, however many restarts follow.
+    let hazards = world.json("log").into_iter().filter(|it| it["code"] == "subscriber_at_risk");
+    let hazards: Vec<_> = hazards.collect();
+    assert_eq!(hazards.len(), 1);
     let received: HashSet<_> =
         receiver.accepted().iter().map(|alert| alert["data"]["hash"].to_string()).collect();
-    assert_eq!(received, findings.iter().map(|finding| finding["hash"].to_string()).collect());
+    assert_eq!(
+        received,
+        findings.iter().chain(&hazards).map(|it| it["hash"].to_string()).collect()
+    );
     assert!(findings.len() > 20 && receiver.deliveries().iter().any(|delivery| !delivery.accepted));
     world.write("export.jsonl", world.ok("log --json"));
     println!(
