@@ -160,6 +160,11 @@ fn more_tables_than_one_transaction_can_lock_are_set_up_and_released() {
     world.act("a", "INSERT INTO t2999 VALUES (1)");
     world.catch_up();
     assert_eq!(world.last_transaction()["verdict"], "clean");
+    // A lock that cannot be had cuts it short, with part of the publication gone.
+    let holder = world.session();
+    holder.run("BEGIN; LOCK t2999");
+    assert_says(&world.fails(2, "uninstall --apply --lock-timeout 100ms"), &["only part"]);
+    holder.run("COMMIT");
     world.ok("uninstall --apply");
     assert_eq!(identities(&world), "d".repeat(3000));
 }

@@ -8,7 +8,7 @@ use crate::boundary::catalog::Catalog;
 use crate::boundary::ledger::{AGENT, FUNCTION, GUARD_FUNCTION, OWNER, WITNESS};
 use crate::boundary::setup::Setup;
 use crate::boundary::surroundings::OtherSlot;
-use crate::evidence::name::quoted;
+use crate::evidence::name::{LEDGER, TableName, quoted};
 use crate::text::first_few;
 
 /// What depends on the three roles, beyond the ledger's schema and the publication.
@@ -81,6 +81,7 @@ impl Planner<'_> {
         let mut can_go_on = true;
         if self.catalog.publication.is_some() {
             can_go_on = self.controls_publication();
+            self.empty_a_large_publication();
             let sql = format!("DROP PUBLICATION {}", quoted(&self.scope.publication));
             self.step(can_go_on, "Stop publishing", sql);
         }
@@ -88,13 +89,28 @@ impl Planner<'_> {
             return;
         }
         let watched = self.catalog.watched(self.scope);
-        let is_ours = |oid| self.catalog.publication.is_none() && watched.contains_key(oid);
+        let ledger = self.catalog.table(&TableName::ledger());
+        let was_cut_short = ledger.is_none_or(|ledger| ledger.member.is_none());
+        let is_ours = |oid| was_cut_short && watched.contains_key(oid);
         let tables =
             self.catalog.tables.values().filter(|it| it.member.is_some() || is_ours(&it.oid));
         let start = self.plan.steps.len();
         self.restore_identities(tables.collect());
         if !can_go_on {
             self.plan.left.extend(self.plan.steps.drain(start..));
+        }
+    }
+
+    /// Dropping it whole takes a lock for each table. The ledger goes first, as the sign that this began.
+    fn empty_a_large_publication(&mut self) {
+        const LARGE: usize = 1000;
+        let mut members: Vec<_> =
+            self.catalog.tables.values().filter(|it| it.member.is_some()).collect();
+        if members.len() > LARGE {
+            members.sort_by_key(|table| !table.name.is(LEDGER));
+            for table in members {
+                self.alter_publication(true, "Stop publishing".into(), "DROP", &table.name);
+            }
         }
     }
 

@@ -18,7 +18,13 @@ impl Planner<'_> {
         )
     }
 
-    fn alter_publication(&mut self, possible: bool, why: String, verb: &str, table: &TableName) {
+    pub(super) fn alter_publication(
+        &mut self,
+        possible: bool,
+        why: String,
+        verb: &str,
+        table: &TableName,
+    ) {
         let possible = possible && self.controls_publication();
         let sql = format!(
             "ALTER PUBLICATION {} {verb} TABLE ONLY {}",
