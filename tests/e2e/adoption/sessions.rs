@@ -77,9 +77,11 @@ fn a_look_adds_little_to_a_server_that_logs_every_statement() {
     let _host = world.start_host();
     let log = || std::fs::read_to_string(world.server.dir().join("server.log")).unwrap();
     let start = log().len();
-    let first_statement =
-        format!("{}\n", log().lines().last().unwrap().rsplit(": ").next().unwrap());
-    let looks = |text: &str| text.matches(&first_statement).count();
+    // By the latest statement, since the first ones belong to the start and are not repeated.
+    let looks = |text: &str| {
+        let latest = text.lines().last().and_then(|line| line.split_once("LOG:"));
+        latest.map_or(0, |(_, statement)| text.matches(&format!("{statement}\n")).count())
+    };
     let idle = eventually("it has looked often", || {
         Some(log().split_off(start)).filter(|it| looks(it) >= 20)
     });
