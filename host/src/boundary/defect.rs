@@ -69,7 +69,7 @@ impl Defect {
             }
             Flaw::NotATable => "Watch only ordinary and partitioned tables".into(),
             Flaw::Unlogged => format!("Run ALTER TABLE {subject} SET LOGGED"),
-            _ => "Run `pgwitness init --apply`".into(),
+            _ => super::RUN_INIT.into(),
         }
     }
 }

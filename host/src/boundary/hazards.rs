@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use super::Scope;
 use super::catalog::{Catalog, CatalogTable, Generated, TableKind};
 use super::ledger::SUBSCRIBER_TABLE;
 use super::surroundings::Surroundings;
+use super::{RUN_INIT, Scope};
 use crate::evidence::name::quoted;
 use crate::evidence::record::Event;
 
@@ -75,7 +75,7 @@ pub fn owners_backup(around: &Surroundings) -> Option<Hazard> {
         message: format!(
             "{owner} owns the database and cannot read deedglass.ledger, so its pg_dump fails"
         ),
-        fix: "Run `pgwitness init --apply`".into(),
+        fix: RUN_INIT.into(),
     })
 }
 
@@ -142,7 +142,7 @@ pub fn unpublished_generated_column(table: &CatalogTable, catalog: &Catalog) -> 
             "updates of {} fail while its generated {stored} is not published",
             table.name.typed()
         ),
-        fix: "Run `pgwitness init --apply`".into(),
+        fix: RUN_INIT.into(),
     })
 }
 

@@ -21,6 +21,8 @@ use std::collections::HashSet;
 
 use crate::evidence::name::{ColumnName, TableName};
 
+const RUN_INIT: &str = "Run `pgwitness init --apply`";
+
 /// The boundary as the config asks for it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Scope {

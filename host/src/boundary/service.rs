@@ -20,7 +20,7 @@ pub enum Service {
     Neon,
 }
 
-pub const RDS_REPLICATION: &str = "rds_replication";
+const RDS_REPLICATION: &str = "rds_replication";
 
 impl Service {
     pub fn is_managed(self) -> bool {

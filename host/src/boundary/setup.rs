@@ -33,7 +33,8 @@ pub struct Setup {
     pub user_acts_as: Vec<String>,
     pub everyone_can_connect: bool,
     pub schema_owner: Option<String>,
-    pub schema_comment: Option<String>,
+    #[serde(skip)]
+    pub notes: Notes,
     /// Whether the database's owner has what is granted to `pg_database_owner`.
     pub owner_inherits: bool,
     /// Other logins, agents aside, that can read every table but the ledger.
@@ -149,10 +150,6 @@ impl Setup {
 
     pub fn publishes_generated_columns(&self) -> bool {
         self.version >= 180_000
-    }
-
-    pub fn notes(&self) -> Notes {
-        Notes::read(self.schema_comment.as_deref())
     }
 
     pub fn user_role(&self) -> Role {

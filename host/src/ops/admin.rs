@@ -9,11 +9,10 @@ use crate::boundary::Scope;
 use crate::boundary::catalog::Catalog;
 use crate::boundary::plan::Plan;
 use crate::boundary::setup::Setup;
-use crate::pg::{self, Dsn};
+use crate::pg::{self, Dsn, LOCK_NOT_AVAILABLE};
 use crate::source::Database;
 
 const ADMIN_VARIABLE: &str = "PGWITNESS_ADMIN_DSN";
-const LOCK_NOT_AVAILABLE: &str = "55P03";
 const DEPENDENT_OBJECTS: &str = "2BP01";
 
 pub fn admin_dsn() -> Result<Dsn> {

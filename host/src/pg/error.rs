@@ -3,6 +3,7 @@
 use super::dsn::Server;
 use super::pooler;
 
+pub const LOCK_NOT_AVAILABLE: &str = "55P03";
 /// PgBouncer gives every refusal this code. Postgres gives it only to a client that is at fault.
 const POOLER_ERROR: &str = "08P01";
 

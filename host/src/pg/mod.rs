@@ -11,5 +11,5 @@ mod server_name;
 mod tls;
 
 pub use dsn::Dsn;
-pub use error::Error;
+pub use error::{Error, LOCK_NOT_AVAILABLE};
 pub use tls::crypto_provider;

@@ -6,10 +6,10 @@ use super::poller::LookResult;
 use super::session::Session;
 use crate::boundary::catalog::Look;
 use crate::evidence::conceal::Concealer;
+use crate::pg::LOCK_NOT_AVAILABLE;
 use crate::source::Database;
 
 const CANNOT_COMPARE: &str = "cannot compare the ledger with the evidence";
-const LOCK_NOT_AVAILABLE: &str = "55P03";
 
 /// A look whose actions will all have arrived, or never will, once the stream passes `end`.
 pub struct Audit {

@@ -9,12 +9,12 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::Scope;
 use super::catalog::Catalog;
 use super::hazards::Hazard;
 use super::history::System;
 use super::setup::{Setup, Slot};
 use super::tracker::Cursor;
+use super::{RUN_INIT, Scope};
 use crate::text;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
@@ -27,8 +27,6 @@ pub enum Status {
     Warn,
     Fail,
 }
-
-const RUN_INIT: &str = "Run `pgwitness init --apply`";
 
 #[derive(Debug, Serialize)]
 pub struct Line {

@@ -96,7 +96,7 @@ pub struct Planner<'a> {
 impl<'a> Planner<'a> {
     pub fn new(scope: &'a Scope, catalog: &'a Catalog, setup: &'a Setup) -> Self {
         let plan = Plan { administrator: setup.around.service.administrator(), ..Plan::default() };
-        Self { scope, catalog, setup, notes: setup.notes(), plan, borrows_owner: false }
+        Self { scope, catalog, setup, notes: setup.notes.clone(), plan, borrows_owner: false }
     }
 
     pub fn step(
@@ -162,7 +162,7 @@ impl<'a> Planner<'a> {
 
     /// Writes the notes down, ahead of the steps from `start` on.
     pub fn save_notes(&mut self, start: usize) {
-        if self.notes == self.setup.notes() {
+        if self.notes == self.setup.notes {
             return;
         }
         let json = serde_json::to_string(&self.notes).expect("notes have only string keys");

@@ -2,7 +2,6 @@
 
 use super::planner::{Planner, SCOPED_CREATEROLE, StepKind};
 use crate::boundary::ledger::{AGENT, OWNER, WITNESS};
-use crate::boundary::service::RDS_REPLICATION;
 use crate::evidence::name::quoted;
 
 /// Stands in a statement for the SCRAM verifier, which exists only while the plan is applied.
@@ -68,7 +67,7 @@ impl Planner<'_> {
         let is_worth_trying = service.is_managed() && self.will_exist(WITNESS);
         let mut statements = vec![format!("ALTER ROLE {WITNESS} LOGIN REPLICATION")];
         if service.is_amazon() && !user.superuser {
-            statements = vec![format!("GRANT {RDS_REPLICATION} TO {WITNESS}")];
+            statements = vec![service.replication_grant(WITNESS)];
             statements.extend(
                 witness.filter(|it| !it.login).map(|_| format!("ALTER ROLE {WITNESS} LOGIN")),
             );

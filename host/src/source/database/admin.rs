@@ -37,7 +37,7 @@ impl Database {
         let oids: Vec<u32> = catalog.tables.keys().copied().collect();
         let sql = include_str!("../sql/setup.sql");
         let setup = self.json(sql, &[(&oids, Type::OID_ARRAY), (&roles, Type::TEXT_ARRAY)]).await?;
-        Ok(Setup { around: self.surroundings(&scope.publication).await?, ..setup })
+        Ok(Setup { notes, around: self.surroundings(&scope.publication).await?, ..setup })
     }
 
     pub async fn surroundings(&self, publication: &str) -> Result<Surroundings, Error> {

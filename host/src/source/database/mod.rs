@@ -122,8 +122,7 @@ impl Database {
         sql: &str,
         parameters: &[(&(dyn ToSql + Sync), Type)],
     ) -> Result<T, Error> {
-        let rows = self.rows(sql, parameters).await?;
-        from_json(rows.first().map_or(Ok("null"), |row| row.try_get(0))?)
+        only_value(&self.rows(sql, parameters).await?)
     }
 
     pub async fn slot(&self, name: &str) -> Result<Option<Slot>, Error> {
@@ -153,6 +152,10 @@ impl Database {
     pub async fn execute(&self, sql: &str) -> Result<(), Error> {
         Ok(self.client.batch_execute(&format!("SET search_path = public; {sql}")).await?)
     }
+}
+
+fn only_value<T: DeserializeOwned>(rows: &[Row]) -> Result<T, Error> {
+    from_json(rows.first().map_or(Ok("null"), |row| row.try_get(0))?)
 }
 
 fn from_json<T: DeserializeOwned>(text: &str) -> Result<T, Error> {

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 use tokio_postgres::Row;
 
-use super::{Database, Error, from_json};
+use super::{Database, Error, only_value};
 
 #[derive(Default)]
 pub struct Standing(Mutex<Prepared>);
@@ -68,8 +68,7 @@ impl Database {
         sql: &'static str,
         arguments: &[String],
     ) -> Result<T, Error> {
-        let rows = self.standing_rows(sql, arguments).await?;
-        from_json(rows.first().map_or(Ok("null"), |row| row.try_get(0))?)
+        only_value(&self.standing_rows(sql, arguments).await?)
     }
 }
 

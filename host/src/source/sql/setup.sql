@@ -52,7 +52,6 @@ SELECT json_build_object(
     'user_acts_as', ARRAY(SELECT rolname FROM pg_roles WHERE pg_has_role(oid, 'USAGE')),
     'everyone_can_connect', has_database_privilege('public', current_database(), 'CONNECT'),
     'schema_owner', pg_get_userbyid(own.nspowner),
-    'schema_comment', obj_description(own.schema, 'pg_namespace'),
     'readers_without_ledger', ARRAY(
         SELECT rolname FROM pg_roles r
         WHERE rolcanlogin AND NOT rolsuper AND rolname <> 'deedglass_witness' AND oid NOT IN (SELECT oid FROM agents)
