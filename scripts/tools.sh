@@ -46,29 +46,58 @@ conda_install() {
     touch "$prefix/.complete"
 }
 
-# need_debian PROGRAM PACKAGE
-# Unpacks the package and what it lacks, rather than install it, which would start its service.
-need_debian() {
-    local prefix=$tools/$2 apt
-    PATH=$PATH:/usr/sbin:$prefix/wrapper
-    have "$1" && return
+# apt_in FOLDER ARGUMENT...
+# Runs apt-get on lists and a cache of its own, so that it needs no privilege.
+apt_in() {
+    apt-get -qq -o "Dir::State::Lists=$1/lists" -o "Dir::Cache=$1/cache" -o Debug::NoLocking=1 "${@:2}"
+}
+
+# start_unpacking PACKAGE
+start_unpacking() {
+    local prefix=$tools/$1
     have apt-get || {
-        echo "error: the tests need $1; install the package $2" >&2
+        echo "error: the tests need Debian's package $1, and there is no apt-get to fetch it" >&2
         exit 2
     }
-    echo "Unpacking Debian's $2 into $prefix" >&2
+    echo "Unpacking Debian's $1 into $prefix" >&2
     umask 022
     rm -rf "$prefix"
     mkdir -p "$prefix"/{lists/partial,cache/archives/partial,wrapper}
-    apt=(apt-get -qq -o "Dir::State::Lists=$prefix/lists" -o "Dir::Cache=$prefix/cache" -o Debug::NoLocking=1)
-    "${apt[@]}" update
-    "${apt[@]}" install --yes --download-only --no-install-recommends "$2"
+    apt_in "$prefix" update
+}
+
+# need_debian PROGRAM PACKAGE
+# Unpacks the package and what it lacks, rather than install it, which would start its service.
+need_debian() {
+    local prefix=$tools/$2
+    PATH=$PATH:/usr/sbin:$prefix/wrapper
+    have "$1" && return
+    start_unpacking "$2"
+    apt_in "$prefix" install --yes --download-only --no-install-recommends "$2"
     find "$prefix/cache" -name '*.deb' -exec dpkg --extract {} "$prefix" \;
     local libraries program
     libraries=$(find "$prefix" -name '*.so*' -printf '%h\n' | sort -u | paste -sd:)
     program=$(find "$prefix" -type f -name "$1" -path '*bin/*')
     printf '#!/bin/sh\nLD_LIBRARY_PATH="%s" exec "%s" "$@"\n' "$libraries" "$program" >"$prefix/wrapper/$1"
     chmod +x "$prefix/wrapper/$1"
+}
+
+# Sets PGWITNESS_PARTMAN, unless it is set, to the script that installs pg_partman 4.
+need_partman() {
+    [ -n "${PGWITNESS_PARTMAN:-}" ] && return
+    local package=postgresql-15-partman
+    local prefix=$tools/$package
+    export PGWITNESS_PARTMAN=$prefix/install.sql
+    [ -e "$PGWITNESS_PARTMAN" ] && return
+    start_unpacking "$package"
+    (cd "$prefix" && apt_in "$prefix" download "$package" && dpkg --extract ./*.deb .)
+    find "$prefix/usr" -name 'pg_partman--*.sql' ! -name '*--*--*' -exec cp {} "$PGWITNESS_PARTMAN" \;
+}
+
+# Sets PGWITNESS_DJANGO_PYTHON to a Python that has Django and psycopg.
+need_django() {
+    conda_install django python=3.12 django=5.2 psycopg
+    export PGWITNESS_DJANGO_PYTHON=$tools/django/bin/python
 }
 
 # cargo_install PROGRAM CRATE

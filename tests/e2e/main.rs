@@ -33,6 +33,7 @@ mod evidence;
 mod init;
 mod input;
 mod layering;
+mod migrations;
 mod model;
 mod reload;
 mod replay;

@@ -7,6 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Scope;
+use super::ddl_log::facts::Reading;
+use super::ddl_log::objects::Installation;
 use crate::evidence::name::TableName;
 use crate::evidence::{Lsn, Position, Time};
 
@@ -64,6 +66,25 @@ impl Look {
     }
 }
 
+/// Which transactions a look saw as ended.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub struct Snapshot {
+    first_unseen: u64,
+    running: Vec<u64>,
+}
+
+impl Snapshot {
+    /// From `pg_snapshot`'s text form.
+    pub fn read(text: &str) -> Self {
+        let mut numbers = text.split([':', ',']).skip(1).filter_map(|number| number.parse().ok());
+        Self { first_unseen: numbers.next().unwrap_or(0), running: numbers.collect() }
+    }
+
+    pub fn sees(&self, xid: u64) -> bool {
+        xid < self.first_unseen && !self.running.contains(&xid)
+    }
+}
+
 /// One table's columns, from a snapshot that sees a given transaction. Far cheaper than a look.
 #[derive(Debug, Deserialize)]
 pub struct ColumnVersions {
@@ -85,6 +106,9 @@ pub struct Catalog {
     pub tables: BTreeMap<u32, CatalogTable>,
     /// The enum and composite types, by oid.
     pub types: BTreeMap<u32, CatalogType>,
+    pub ddl_log: Option<Installation>,
+    /// The same catalogs as the DDL log describes them, if it is in the publication.
+    pub facts: Option<Reading>,
 }
 
 /// A type whose definition decides the text of values that are already stored.
@@ -158,7 +182,7 @@ pub struct CatalogTable {
 }
 
 /// A table's row in the publication.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Member {
     pub version: RowVersion,
     /// It has a row filter or a column list.

@@ -25,7 +25,7 @@ pub enum Flaw {
     IdentityNotFull,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Defect {
     pub flaw: Flaw,
     /// The publication's name, or the table's.
@@ -51,6 +51,11 @@ impl Defect {
     /// Partitions come and go as the application runs, so theirs do not stop a host from resuming.
     pub fn blocks_restart(&self) -> bool {
         !self.inherited
+    }
+
+    /// Whether it is that this table does not exist.
+    pub fn is_absence_of(&self, table: &TableName) -> bool {
+        self.flaw == Flaw::NoTable && self.tables.iter().any(|name| table.is(name))
     }
 
     pub fn is_about_publication(&self) -> bool {
@@ -145,7 +150,12 @@ pub fn find(catalog: &Catalog, scope: &Scope) -> Vec<Defect> {
     let missing = scope.watched_and_ledger().filter(|name| !present.contains(name));
     defects.extend(missing.map(|name| about(Flaw::NoTable, &name, None)));
     for &Watched { table, root } in watched.values() {
-        defects.extend(table_flaws(catalog, table).map(|flaw| about(flaw, &table.name, root)));
+        // Naming a partition stops SET UNLOGGED, which the DDL log reports instead.
+        let is_needless = |flaw: &Flaw| {
+            *flaw == Flaw::PartitionNotNamed && scope.ddl_log && !named.contains(&table.name)
+        };
+        let flaws = table_flaws(catalog, table).filter(|flaw| !is_needless(flaw));
+        defects.extend(flaws.map(|flaw| about(flaw, &table.name, root)));
     }
     defects
 }

@@ -8,6 +8,18 @@ pub const TABLE_REWRITTEN: &str = "table_rewritten";
 pub const TABLE_REPLACED: &str = "table_replaced";
 pub const PARTITIONS_CHANGED: &str = "partitions_changed";
 pub const LEDGER_FUNCTION_CHANGED: &str = "ledger_function_changed";
+pub const DDL_LOG_CHANGED: &str = "ddl_log_changed";
+/// Those that comparing two looks can raise.
+pub const OF_LOOKS: [&str; 7] = [
+    DDL_LOG_CHANGED,
+    LEDGER_FUNCTION_CHANGED,
+    PARTITIONS_CHANGED,
+    PUBLICATION_CHANGED,
+    PUBLICATION_GAP,
+    TABLE_REPLACED,
+    TABLE_REWRITTEN,
+];
+
 pub const SLOT_ADVANCED: &str = "slot_advanced";
 pub const SLOT_ADOPTED: &str = "slot_adopted";
 pub const REBASELINE: &str = "rebaseline";

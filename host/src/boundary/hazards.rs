@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::catalog::{Catalog, CatalogTable, Generated, TableKind};
+use super::ddl_log::objects;
 use super::ledger::SUBSCRIBER_TABLE;
 use super::surroundings::Surroundings;
 use super::{RUN_INIT, Scope};
@@ -31,7 +32,8 @@ pub fn present(
     application_name: &str,
 ) -> Vec<Hazard> {
     let mut hazards = Vec::from_iter(synchronous_standby(around, application_name));
-    hazards.extend(subscribers(around));
+    hazards.extend(unusable_ddl_log(scope, catalog));
+    hazards.extend(subscribers(scope, around));
     hazards.extend(owners_backup(around));
     for watched in catalog.watched(scope).values().filter(|it| it.table.full_identity) {
         hazards.extend(failing_writes(watched.table, catalog, around));
@@ -55,17 +57,37 @@ pub fn synchronous_standby(around: &Surroundings, application_name: &str) -> Opt
     })
 }
 
-pub fn subscribers(around: &Surroundings) -> impl Iterator<Item = Hazard> {
+pub fn unusable_ddl_log(scope: &Scope, catalog: &Catalog) -> Option<Hazard> {
+    let flaw =
+        objects::flaw(catalog.ddl_log.as_ref(), &scope.publication).filter(|_| scope.ddl_log)?;
+    Some(Hazard {
+        code: Event::DDL_LOG_UNUSABLE,
+        message: format!("the DDL log explains nothing, because {flaw}"),
+        fix: format!(
+            "{RUN_INIT} as a role that may create event triggers, or take out witness.ddl_log"
+        ),
+    })
+}
+
+pub fn subscribers(scope: &Scope, around: &Surroundings) -> impl Iterator<Item = Hazard> {
+    let (also, before, tables) = match scope.ddl_log {
+        true => (
+            ". It publishes the DDL log too, so one that lacks that stops at the first DDL",
+            "any action or DDL",
+            format!("{SUBSCRIBER_TABLE}; {}", objects::SUBSCRIBER_TABLE),
+        ),
+        false => ("", "any action", SUBSCRIBER_TABLE.to_owned()),
+    };
     let others = around.other_publications.iter().filter(|other| other.has_inserts);
-    others.filter(|other| other.takes_schema("deedglass")).map(|other| Hazard {
+    others.filter(|other| other.takes_schema("deedglass")).map(move |other| Hazard {
         code: Event::SUBSCRIBER_AT_RISK,
         message: format!(
             "the publication {} is FOR {}, so it publishes the ledger, and a subscriber that lacks \
-             that table stops at the first begin_action",
+             that table stops at the first begin_action{also}",
             other.name,
             if other.all_tables { "ALL TABLES" } else { "TABLES IN SCHEMA deedglass" },
         ),
-        fix: format!("Before any action, run on each subscriber: {SUBSCRIBER_TABLE}"),
+        fix: format!("Before {before}, run on each subscriber: {tables}"),
     })
 }
 

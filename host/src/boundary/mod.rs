@@ -4,6 +4,7 @@
 
 pub mod catalog;
 pub mod check;
+pub mod ddl_log;
 pub mod defect;
 mod gap_code;
 pub mod halts;
@@ -33,6 +34,9 @@ pub struct Scope {
     pub sensitive: Vec<ColumnName>,
     /// They may call `begin_action`, and are not agents.
     pub service_roles: Vec<String>,
+    pub ddl_log: bool,
+    /// A gap from their logged DDL is routine.
+    pub maintenance_roles: Vec<String>,
 }
 
 impl Scope {

@@ -19,6 +19,7 @@ mod replay;
 mod run;
 mod select;
 mod show;
+mod silence;
 mod status;
 mod uninstall;
 mod verify;
@@ -111,6 +112,7 @@ enum Command {
   pgwitness findings --plugin row-limit --follow --json")]
     Findings(log::Args),
     Alerts(alerts::Args),
+    Silence(silence::Args),
     Verify(verify::Args),
     Backup(backup::Args),
     Prune(prune::Args),
@@ -193,6 +195,7 @@ fn dispatch(command: Command, common: &Common, out: &mut Out) -> Result<Outcome>
         Command::Show(args) => show::run(&args, common, out),
         Command::Findings(args) => log::run(args, log::Printed::Findings, common, out),
         Command::Alerts(args) => alerts::run(&args, common, out),
+        Command::Silence(args) => silence::run(args, common, out),
         Command::Verify(args) => verify::run(&args, common, out),
         Command::Backup(args) => backup::run(&args, common, out),
         Command::Prune(args) => prune::run(&args, common, out),

@@ -8,7 +8,7 @@ use crate::evidence::Value;
 use crate::evidence::change::Change;
 use crate::evidence::op::Op;
 use crate::evidence::packed::PackedImage;
-use crate::evidence::record::{Class, Gap, Record};
+use crate::evidence::record::{Class, Gap, PluginInForce, Record};
 use crate::evidence::transaction::{Activity, Transaction};
 use crate::evidence::verdict::Verdict;
 use crate::text::{counted, first_few, shortened};
@@ -82,12 +82,23 @@ pub fn finding(out: &mut Out, record: &Record) -> Result<()> {
 pub fn gap(gap: &Gap) -> String {
     let end = gap.to_lsn.map_or(" on".into(), |to| format!(" to {to}"));
     format!(
-        "{} in {}, from {}{end}: {}",
+        "{}{} in {}, from {}{end}: {}",
         gap.code,
+        gap.severity.map(|severity| format!(" ({severity})")).unwrap_or_default(),
         first_few(&gap.tables, ", "),
         gap.from_lsn,
         gap.detail
     )
+}
+
+pub fn plugin(it: &PluginInForce) -> String {
+    let mut scope = Vec::from_iter(it.is_shadow().then(|| "shadow".to_owned()));
+    scope.extend(it.only_roles.as_ref().map(|roles| format!("only {}", roles.join(", "))));
+    scope.extend(
+        (!it.except_roles.is_empty()).then(|| format!("except {}", it.except_roles.join(", "))),
+    );
+    let scope = if scope.is_empty() { String::new() } else { format!(" ({})", scope.join("; ")) };
+    format!("{} {}{scope}", it.plugin, it.version)
 }
 
 /// Any other record in one line.
@@ -113,11 +124,9 @@ pub fn other(out: &mut Out, record: &Record) -> Result<()> {
         Record::Halt(halt) => (BAD, "halt", format!("{}: {}", halt.code, halt.detail)),
         Record::Event(event) => (DOUBTFUL, "event", format!("{}: {}", event.code, event.detail)),
         Record::Plugins(list) if list.plugins.is_empty() => (BOLD, "plugins", "none".into()),
-        Record::Plugins(list) => (
-            BOLD,
-            "plugins",
-            first_few(list.plugins.iter().map(|it| format!("{} {}", it.plugin, it.version)), ", "),
-        ),
+        Record::Plugins(list) => {
+            (BOLD, "plugins", first_few(list.plugins.iter().map(plugin), ", "))
+        }
         Record::Transaction(_) | Record::Finding(_) => return finding(out, record),
     };
     out.put(style, label)?.line(format_args!(" {text}"))

@@ -67,11 +67,7 @@ fn print(status: &Status, out: &mut Out) -> Result<()> {
     row("retained WAL", bytes(status.retained_wal_bytes));
     row("open gaps", status.open_gaps.len().to_string());
     status.open_gaps.iter().for_each(|gap| row("", render::gap(gap)));
-    let plugins: Vec<_> = status
-        .plugins
-        .iter()
-        .map(|it| format!("{} {}", it.in_force.plugin, it.in_force.version))
-        .collect();
+    let plugins: Vec<_> = status.plugins.iter().map(|it| render::plugin(&it.in_force)).collect();
     row("plugins", or_none(plugins.join(", ")));
     for plugin in &status.plugins {
         plugin
@@ -102,6 +98,7 @@ fn print(status: &Status, out: &mut Out) -> Result<()> {
             row("", format!("{alerts} set aside, as {reason}; see `pgwitness alerts`"));
         }
     }
+    status.silences.iter().for_each(|silence| row("silenced", silence.in_words()));
     row("store", format!("{}, up to record {}", HumanBytes(status.store_bytes), status.head_n));
     row("head", or_none(status.head.map(|hash| hash.to_string()).unwrap_or_default()));
     out.table(&[], rows)

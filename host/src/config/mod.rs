@@ -129,6 +129,10 @@ struct WitnessSection {
     #[serde(default)]
     message_prefixes: Vec<String>,
     look_interval: Option<Period>,
+    #[serde(default)]
+    ddl_log: bool,
+    #[serde(default)]
+    maintenance_roles: Vec<Spanned<String>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -167,7 +171,9 @@ impl Config {
                 watched: watched_tables(&source, &witness.watched_tables)?,
                 writable: source.names(&writable_tables)?,
                 sensitive: source.names(&witness.sensitive_columns)?,
-                service_roles: roles(&source, service_roles)?,
+                service_roles: roles(&source, "service_roles", service_roles)?,
+                ddl_log: witness.ddl_log,
+                maintenance_roles: roles(&source, "maintenance_roles", witness.maintenance_roles)?,
             },
             slot: slot.unwrap_or_else(|| slot_safe(&format!("pgwitness_{}", connector.id))),
             max_images: max_images.unwrap_or(DEFAULT_MAX_IMAGES),
@@ -227,13 +233,13 @@ fn slot_safe(name: &str) -> String {
 }
 
 /// Spelt as in a DSN, with no quoting.
-fn roles(source: &TomlFile<'_>, list: Vec<Spanned<String>>) -> Result<Vec<String>> {
+fn roles(source: &TomlFile<'_>, key: &str, list: Vec<Spanned<String>>) -> Result<Vec<String>> {
     let mut roles = std::collections::BTreeSet::new();
     for role in list {
         roles.extend(source.checked(Some(role), |name| {
             let is_special =
                 name == "public" || name.starts_with("deedglass_") || name.contains('\0');
-            is_special.then(|| "service_roles takes the application's own logins".to_owned())
+            is_special.then(|| format!("{key} takes the application's own logins"))
         })?);
     }
     Ok(roles.into_iter().collect())

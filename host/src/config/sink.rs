@@ -10,10 +10,8 @@ use toml::Spanned;
 use super::EnvText;
 use super::period::Period;
 use super::toml_file::TomlFile;
-use crate::evidence::record::{Class, Concern, Severity};
+use crate::evidence::record::{Class, Concern, Record, Severity};
 
-/// Stands in `plugins` for the gaps, halts and events that the host raises itself.
-const HOST: &str = "host";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const DEFAULT_SLACK_INTERVAL: Duration = Duration::from_secs(30);
 
@@ -34,9 +32,12 @@ pub struct SinkConfig {
     pub name: String,
     pub destination: Destination,
     pub timeout: Duration,
+    pub group_for: Option<Duration>,
     min_severity: Severity,
     classes: Option<Vec<Class>>,
     plugins: Option<Vec<String>>,
+    codes: Option<Vec<String>>,
+    except_codes: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -60,19 +61,27 @@ pub(super) struct SinkSection {
     min_severity: Option<Severity>,
     classes: Option<Vec<Class>>,
     plugins: Option<Vec<String>>,
+    codes: Option<Vec<String>>,
+    #[serde(default)]
+    except_codes: Vec<String>,
+    group_for: Option<Period>,
 }
 
 impl SinkConfig {
-    pub fn wants(&self, concern: &Concern<'_>) -> bool {
-        let source = concern.plugin.unwrap_or(HOST);
-        concern.severity >= self.min_severity
+    pub fn wants(&self, record: &Record) -> bool {
+        let Some(concern) = record.concern() else { return false };
+        let has = |list: &[String], name: &str| list.iter().any(|it| it == name);
+        !matches!(record, Record::Finding(finding) if !finding.is_for_sinks())
+            && concern.severity >= self.min_severity
             && self.classes.as_ref().is_none_or(|classes| classes.contains(&concern.class))
-            && self.plugins.as_ref().is_none_or(|plugins| plugins.iter().any(|name| name == source))
+            && self.plugins.as_ref().is_none_or(|plugins| has(plugins, concern.source()))
+            && self.codes.as_ref().is_none_or(|codes| has(codes, concern.code))
+            && !has(&self.except_codes, concern.code)
     }
 
     /// The plugins that its filter names.
     pub fn named_plugins(&self) -> impl Iterator<Item = &str> {
-        self.plugins.iter().flatten().map(String::as_str).filter(|name| *name != HOST)
+        self.plugins.iter().flatten().map(String::as_str).filter(|name| *name != Concern::HOST)
     }
 }
 
@@ -124,5 +133,8 @@ fn read(section: SinkSection) -> Result<SinkConfig, &'static str> {
         min_severity: section.min_severity.unwrap_or(Severity::Info),
         classes: section.classes,
         plugins: section.plugins,
+        codes: section.codes,
+        except_codes: section.except_codes,
+        group_for: section.group_for.map(|period| period.0),
     })
 }

@@ -42,7 +42,7 @@ pub fn variable_prefix(connector: &str) -> String {
     lead.chars().chain(connector.chars().map(safe)).collect()
 }
 
-pub fn config(connector: &str, tables: &[TableSummary]) -> String {
+pub fn config(connector: &str, tables: &[TableSummary], has_ddl_log: bool) -> String {
     let (mut watched, mut writable, mut sensitive) = (String::new(), String::new(), String::new());
     for summary in tables {
         let table = TableName { schema: summary.schema.clone(), name: summary.name.clone() };
@@ -59,6 +59,8 @@ pub fn config(connector: &str, tables: &[TableSummary]) -> String {
         }
     }
     let prefix = variable_prefix(connector);
+    let ddl_log =
+        if has_ddl_log { "ddl_log = true" } else { "# ddl_log = true  # takes a superuser" };
     format!(
         r#"# How the witness logs in. `pgwitness init --apply` creates the role and writes this variable
 # to a file that only you can read.
@@ -81,6 +83,11 @@ sensitive_columns = [
 {sensitive}]
 # A plain digest of a phone number can be guessed; one made with a key cannot.
 # sensitive_key = "${{{prefix}_SENSITIVE_KEY}}"
+
+# Event triggers explain migrations and new partitions, so that they raise no wide gap.
+{ddl_log}
+# The logins that run those. What their DDL rewrites or drops is recorded, and pages nobody.
+# maintenance_roles = ["migrator"]
 
 # [store]
 # retention = "90d"

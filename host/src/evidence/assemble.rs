@@ -231,6 +231,10 @@ impl Assembler {
         text.map_or(content.into(), |text| text.into_owned().into_bytes().into())
     }
 
+    pub fn charset(&self) -> &Charset {
+        &self.charset
+    }
+
     pub fn concealer(&self) -> &Concealer {
         &self.options.concealer
     }

@@ -23,6 +23,10 @@ pub struct Boundary {
     pub writable_tables: Vec<String>,
     #[serde(alias = "sensitive")]
     pub sensitive_columns: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub ddl_log: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub maintenance_roles: Vec<String>,
     pub tables: BTreeMap<String, Layout>,
     /// Counts the boundary records that renamed a column.
     #[serde(skip_serializing_if = "is_zero")]
@@ -72,6 +76,29 @@ impl Boundary {
     pub fn sensitive_in<'a>(&'a self, table: &'a str) -> impl Iterator<Item = &'a str> {
         let names = self.sensitive_columns.iter();
         names.filter_map(move |name| name.strip_prefix(table)?.strip_prefix('.'))
+    }
+
+    /// The same, as if each column had once had the name that a later boundary gives it. A plugin
+    /// whose names are as of that one is then shown them.
+    pub fn with_names_of(&self, later: &Self) -> Self {
+        let mut renamed_columns = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for (table, columns) in &later.renamed_columns {
+            for (name, renamed) in columns {
+                if let Some(now) = renamed.former.iter().find(|former| former.until > self.renames)
+                {
+                    let former = vec![FormerName { name: name.clone(), until: u32::MAX }];
+                    let renamed = Renamed { former, reuses_name: false };
+                    renamed_columns
+                        .entry(table.clone())
+                        .or_default()
+                        .insert(now.name.clone(), renamed);
+                }
+            }
+        }
+        if renamed_columns.is_empty() {
+            return self.clone();
+        }
+        Self { renames: later.renames, renamed_columns, ..self.clone() }
     }
 
     /// Reads a table name as a person typed it.

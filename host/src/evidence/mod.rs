@@ -23,7 +23,8 @@ pub mod op;
 pub mod packed;
 mod recast;
 pub mod record;
-mod sha256;
+pub mod sha256;
+pub mod silence;
 pub mod table;
 #[cfg(test)]
 pub mod tests;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::attribution::Action;
 use super::boundary::Boundary;
+use super::silence::Silence;
 use super::transaction::Transaction;
 use super::{Lsn, Time};
 
@@ -80,6 +81,9 @@ pub struct Gap {
     pub to_lsn: Option<Lsn>,
     #[serde(default)]
     pub detail: String,
+    /// Only where it is not the usual one for its code.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub severity: Option<Severity>,
 }
 
 impl Gap {
@@ -125,6 +129,17 @@ pub struct Event {
     pub action: Option<Action>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pruned: Option<Pruned>,
+    /// The login that did it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
+    /// What it altered, as Postgres names it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub objects: Vec<String>,
+    /// The watched tables concerned.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tables: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub silence: Option<Silence>,
 }
 
 impl Event {
@@ -134,6 +149,11 @@ impl Event {
     pub const TIMELINE_CHANGED: &str = "timeline_changed";
     pub const POLICY_WEAKENED: &str = "policy_weakened";
     pub const LEDGER_TRIMMED: &str = "ledger_trimmed";
+    pub const SCHEMA_CHANGED: &str = "schema_changed";
+    pub const DDL_LOG_UNUSABLE: &str = "ddl_log_unusable";
+    pub const SILENCED: &str = "silenced";
+    pub const SILENCE_ENDED: &str = "silence_ended";
+    pub const GAP_STILL_OPEN: &str = "gap_still_open";
     pub const WRITES_FAILING: &str = "writes_failing";
     pub const SYNCHRONOUS_STANDBY: &str = "synchronous_standby";
     pub const SUBSCRIBER_AT_RISK: &str = "subscriber_at_risk";
@@ -168,6 +188,26 @@ pub struct Finding {
     /// The `seq` of each change that it points at.
     #[serde(default)]
     pub changes: Vec<u64>,
+    /// What it would have been, had its plugin not been in shadow mode.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shadow: Option<WouldBe>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct WouldBe {
+    pub class: Class,
+    pub severity: Severity,
+}
+
+impl Finding {
+    pub const PLUGIN_SUSPENDED: &str = "plugin_suspended";
+
+    /// A suspension is told once, at a higher severity than on each transaction that it leaves unchecked.
+    pub fn is_for_sinks(&self) -> bool {
+        let repeats = self.code == Self::PLUGIN_SUSPENDED
+            && (self.class, self.severity) == (Class::Gap, Severity::Warning);
+        self.shadow.is_none() && !repeats
+    }
 }
 
 /// The plugins in force from here on.
@@ -190,6 +230,30 @@ pub struct PluginInForce {
     /// The boundary's `renames` when it came into force: it is shown columns as named then.
     #[serde(default, skip_serializing_if = "super::boundary::is_zero")]
     pub names_as_of: u32,
+    /// `None` in the records of release 1.0.0, as are its settings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub except_roles: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub only_roles: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settings: Option<serde_json::Value>,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    #[default]
+    Enforce,
+    /// Its findings are notes, and go to no sink.
+    Shadow,
+}
+
+impl PluginInForce {
+    pub fn is_shadow(&self) -> bool {
+        self.mode == Some(Mode::Shadow)
+    }
 }
 
 /// The common face of findings, gaps, halts and events: what alerts and `--fail-on` judge.
@@ -201,6 +265,15 @@ pub struct Concern<'a> {
     pub plugin: Option<&'a str>,
     pub code: &'a str,
     pub message: &'a str,
+}
+
+impl Concern<'_> {
+    /// Stands among plugins' names for the gaps, halts and events that the host raises itself.
+    pub const HOST: &'static str = "host";
+
+    pub fn source(&self) -> &str {
+        self.plugin.unwrap_or(Self::HOST)
+    }
 }
 
 impl Record {
@@ -267,17 +340,18 @@ impl Record {
                     Gap::TRANSACTION_UNREADABLE => Severity::Critical,
                     _ => Severity::Error,
                 };
-                (Class::Gap, severity, None, &gap.code, &gap.detail)
+                (Class::Gap, gap.severity.unwrap_or(severity), None, &gap.code, &gap.detail)
             }
             Self::Halt(halt) => (Class::Gap, Severity::Critical, None, &halt.code, &halt.detail),
             Self::Event(event) => {
                 let (class, severity) = match event.code.as_str() {
-                    Event::PRUNED => return None,
+                    Event::PRUNED | Event::SILENCED | Event::SILENCE_ENDED => return None,
                     Event::FORGED_MARKER_NONTX => (Class::Violation, Severity::Warning),
-                    Event::LEDGER_TRIMMED => (Class::Note, Severity::Info),
-                    Event::TIMELINE_CHANGED | Event::SUBSCRIBER_AT_RISK | Event::BACKUP_AT_RISK => {
-                        (Class::Note, Severity::Warning)
-                    }
+                    Event::LEDGER_TRIMMED | Event::SCHEMA_CHANGED => (Class::Note, Severity::Info),
+                    Event::TIMELINE_CHANGED
+                    | Event::DDL_LOG_UNUSABLE
+                    | Event::SUBSCRIBER_AT_RISK
+                    | Event::BACKUP_AT_RISK => (Class::Note, Severity::Warning),
                     Event::WRITES_FAILING | Event::SYNCHRONOUS_STANDBY => {
                         (Class::Note, Severity::Critical)
                     }
@@ -288,6 +362,25 @@ impl Record {
             _ => return None,
         };
         Some(Concern { class, severity, plugin, code, message })
+    }
+
+    /// Whether it tells, once, that less is checked or that harm is being done. No silence or
+    /// grouping holds such an alert back.
+    pub fn is_pressing(&self) -> bool {
+        const EVENTS: [&str; 6] = [
+            Event::POLICY_WEAKENED,
+            Event::DDL_LOG_UNUSABLE,
+            Event::WRITES_FAILING,
+            Event::SYNCHRONOUS_STANDBY,
+            Event::SUBSCRIBER_AT_RISK,
+            Event::BACKUP_AT_RISK,
+        ];
+        match self {
+            Self::Halt(_) => true,
+            Self::Event(event) => EVENTS.contains(&&*event.code),
+            Self::Finding(finding) => finding.code == Finding::PLUGIN_SUSPENDED,
+            _ => false,
+        }
     }
 
     /// Roughly the memory it holds, for bounding queues.

@@ -20,7 +20,16 @@ use super::{Lsn, Time, Value};
 pub fn gap(id: u64, from: u64, to: Option<u64>) -> Gap {
     let (from_lsn, to_lsn) = (Lsn(from), to.map(Lsn));
     let (code, detail) = ("boundary_changed".into(), "it changed".into());
-    Gap { id, at: Time::default(), code, tables: Vec::new(), from_lsn, to_lsn, detail }
+    Gap {
+        id,
+        at: Time::default(),
+        code,
+        tables: Vec::new(),
+        from_lsn,
+        to_lsn,
+        detail,
+        severity: None,
+    }
 }
 
 /// The lines of a store that holds these records.

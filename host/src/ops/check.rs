@@ -12,12 +12,13 @@ use crate::evidence::Time;
 use crate::evidence::boundary::Boundary;
 use crate::evidence::record::PluginInForce;
 use crate::pg::Dsn;
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Pipeline, names_as_of};
 use crate::plugin::directory::Loader;
-use crate::plugin::{State, misnamed};
+use crate::plugin::{Start, misnamed};
 use crate::source::Database;
 use crate::source::replication::Replication;
 use crate::store::{Location, key};
+use crate::text;
 use crate::witness::block_on;
 
 /// What the store says, if there is one.
@@ -38,26 +39,40 @@ pub fn check(config: &Config, location: &Location, plugins_dir: &Path) -> Result
             plugins: view.state(key::PLUGINS)?,
         };
     }
-    let mut lines = match block_on(inspect(config, stored.cursor, stored.known)) {
-        Ok((mut lines, boundary)) => {
-            let before = stored.plugins.unwrap_or_default();
-            lines.extend(
-                boundary.map(|it| start_plugins(config, plugins_dir, Arc::new(it), &before)),
-            );
-            lines
-        }
-        Err(error) => check::without_database(&config.scope, format!("{error:#}")),
-    };
-    lines.extend(check::names(misnamed::find(config, plugins_dir, &[])));
+    let mut misnamed = misnamed::find(config, plugins_dir, &[]);
+    let mut lines =
+        match block_on(inspect(config, stored.cursor, stored.known)) {
+            Ok(Inspected { mut lines, boundary, logins }) => {
+                let (before, mut roles) = (stored.plugins.unwrap_or_default(), Vec::new());
+                lines.extend(boundary.map(|it| {
+                    start_plugins(config, plugins_dir, Arc::new(it), &before, &mut roles)
+                }));
+                for (plugin, role) in roles.iter().filter(|(_, role)| !logins.contains(role)) {
+                    let nearest = text::suggestion(role, logins.iter().map(String::as_str));
+                    misnamed.push(format!(
+                        "the plugin {plugin} is scoped by {role}, which is not a login{nearest}"
+                    ));
+                }
+                lines
+            }
+            Err(error) => check::without_database(&config.scope, format!("{error:#}")),
+        };
+    lines.extend(check::names(misnamed));
     Ok(lines)
 }
 
-/// With the live boundary, unless the server is a standby, where no look can be taken.
+struct Inspected {
+    lines: Vec<Line>,
+    /// The live one, unless the server is a standby, where no look can be taken.
+    boundary: Option<Boundary>,
+    logins: Vec<String>,
+}
+
 async fn inspect(
     config: &Config,
     cursor: Option<Cursor>,
     known: KnownCatalog,
-) -> Result<(Vec<Line>, Option<Boundary>)> {
+) -> Result<Inspected> {
     let (database, scope) = (Database::connect(&Dsn::parse(&config.dsn()?)?).await?, &config.scope);
     let look = match database.is_standby() {
         true => None,
@@ -82,15 +97,18 @@ async fn inspect(
         application_name: database.application_name(),
     });
     let tracker = BoundaryTracker::new(scope.clone(), cursor.unwrap_or_default(), known, Time::now);
-    Ok((lines, look.and_then(|look| tracker.preview(&look))))
+    let boundary = look.and_then(|look| tracker.preview(&look));
+    Ok(Inspected { lines, boundary, logins: database.logins().await? })
 }
 
-/// Each by itself, so that one does not hide what is wrong with the next.
+/// Each by itself, so that one does not hide what is wrong with the next. `roles` gets those that
+/// each is scoped by.
 fn start_plugins(
     config: &Config,
     dir: &Path,
     boundary: Arc<Boundary>,
     before: &[PluginInForce],
+    roles: &mut Vec<(String, String)>,
 ) -> Line {
     let listing = if dir.exists() { Loader::default().list(dir) } else { Ok(Default::default()) };
     let (mut started, mut problems) = (0, Vec::new());
@@ -103,7 +121,11 @@ fn start_plugins(
             Err(problem) => problems.push(format!("plugin {name} does not load: {problem}")),
             Ok(spec) if !spec.serves(&config.id) => {}
             Ok(spec) => {
-                match Pipeline::start(&[spec], boundary.clone(), before, |_| Ok(State::default())) {
+                let names_as_of = names_as_of(&spec, &boundary, before);
+                roles.extend(spec.scope.roles().map(|role| (name.clone(), role.clone())));
+                match Pipeline::start(&[spec], boundary.clone(), |_| {
+                    Ok(Start { names_as_of, ..Start::default() })
+                }) {
                     Ok(_) => started += 1,
                     Err(error) => problems.push(format!("{error:#}")),
                 }

@@ -14,15 +14,17 @@ pub fn write_starter(Connector { id, path }: &Connector) -> Result<u64> {
     if path.exists() {
         bail!("{} already exists; edit it, or choose another name", path.display());
     }
-    let tables =
-        block_on(async { Ok(Database::connect(&admin_dsn()?).await?.table_summaries().await?) })?;
+    let (tables, has_ddl_log) = block_on(async {
+        let database = Database::connect(&admin_dsn()?).await?;
+        Ok((database.table_summaries().await?, database.may_create_event_triggers().await?))
+    })?;
     if tables.is_empty() {
         bail!("the database has no tables; check the database's name in PGWITNESS_ADMIN_DSN");
     }
     path.parent()
         .map_or(Ok(()), std::fs::create_dir_all)
         .with_context(|| format!("cannot write {}", path.display()))?;
-    crate::files::replace(path, starter::config(id, &tables).as_bytes())?;
+    crate::files::replace(path, starter::config(id, &tables, has_ddl_log).as_bytes())?;
     Ok(tables.iter().filter(|table| table.obstacle.is_none()).count() as u64)
 }
 

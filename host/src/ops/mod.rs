@@ -10,6 +10,7 @@ pub mod project;
 pub mod prune;
 pub mod rebaseline;
 pub mod record;
+pub mod silence;
 #[cfg(feature = "stage-benchmark")]
 pub mod stages;
 pub mod status;

@@ -17,7 +17,6 @@ use crate::evidence::record::Record;
 use crate::evidence::{Lsn, Time};
 use crate::pgoutput::Message;
 use crate::pipeline::Pipeline;
-use crate::plugin::State;
 use crate::plugin::directory::{Loader, all_loaded};
 use crate::store::filter::Filter;
 use crate::store::{self, Location, Scan, Update, Writer, key};
@@ -68,7 +67,7 @@ pub fn time(capture: &Path, plugins: &Path) -> Result<Vec<Timing>> {
     };
     let mut assembler = Assembler::new(Charset::Utf8, options);
     let specs = all_loaded(&Loader::default().list(plugins)?)?;
-    let mut pipeline = Pipeline::start(&specs, Arc::default(), &[], |_| Ok(State::default()))?;
+    let mut pipeline = Pipeline::start(&specs, Arc::default(), |_| Ok(Default::default()))?;
     let folder = tempfile::tempdir_in(".")?;
     let mut writer = Writer::new(Location::new(folder.path(), "main").lease()?)?;
 

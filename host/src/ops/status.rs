@@ -13,6 +13,7 @@ use crate::config::Config;
 use crate::evidence::boundary::Boundary;
 use crate::evidence::chain::{Hash, Head};
 use crate::evidence::record::{Gap, Halt};
+use crate::evidence::silence::{Silence, Silences};
 use crate::evidence::{Lsn, Position, Time};
 use crate::pg::{self, Dsn};
 use crate::plugin::misnamed;
@@ -54,6 +55,9 @@ pub struct Status {
     pub plugins: Vec<PluginHealth>,
     pub plugin_problems: BTreeMap<String, String>,
     pub sinks: Vec<SinkHealth>,
+    /// Those that are open.
+    #[schema(required = false, value_type = Vec<Object>)]
+    pub silences: Vec<Silence>,
     /// The hash of the last record.
     #[schema(required, value_type = Option<String>)]
     pub head: Option<Hash>,
@@ -69,6 +73,7 @@ struct Stored {
     head: Head,
     health: SavedHealth,
     sinks: Vec<SinkHealth>,
+    silences: Silences,
     bytes: u64,
     is_running: bool,
     /// Why the running host cannot commit.
@@ -100,6 +105,7 @@ impl Stored {
             head: view.head()?,
             health: view.state(key::CONDITION)?,
             sinks: view.sink_health(configured)?,
+            silences: view.state(key::SILENCES)?,
             bytes: store.bytes(),
             is_running: host.is_some(),
             trouble: host.and_then(|host| host.trouble),
@@ -198,6 +204,12 @@ impl Status {
             plugins: health.plugins,
             plugin_problems: health.plugin_problems,
             sinks: stored.sinks,
+            silences: stored
+                .silences
+                .open
+                .into_iter()
+                .filter(|it| it.until > Time::now())
+                .collect(),
             head: (head.n > 0).then_some(head.hash),
             head_n: head.n,
             store_bytes: stored.bytes,

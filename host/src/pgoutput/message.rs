@@ -60,6 +60,15 @@ pub enum Change<'a> {
     Delete { relation: u32, old: OldRow<'a> },
 }
 
+impl Change<'_> {
+    pub fn relation(&self) -> u32 {
+        let (Self::Insert { relation, .. }
+        | Self::Update { relation, .. }
+        | Self::Delete { relation, .. }) = self;
+        *relation
+    }
+}
+
 #[derive(Debug, Clone, Copy)]
 pub enum OldRow<'a> {
     Full(Tuple<'a>),

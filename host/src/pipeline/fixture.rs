@@ -65,7 +65,7 @@ impl Fixture {
         let mut text = String::new();
         replay(
             Lines::open(&self.recording)?,
-            Plugins::Only(spec),
+            Plugins::Only(&spec.out_of_shadow()),
             Reading::InTurn,
             |_, _, findings| {
                 for finding in findings {

@@ -1,6 +1,7 @@
 //! Records to plugins to findings: the same code under `run`, `replay` and `plugin test`.
 
 pub mod fixture;
+mod hindsight;
 pub mod recording;
 pub mod replay;
 mod schedule;
@@ -10,13 +11,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
+use serde_json::Value;
 
 use self::schedule::Schedule;
 use crate::evidence::boundary::Boundary;
 use crate::evidence::conceal::sha256_of;
 use crate::evidence::record::{PluginInForce, Record};
 use crate::plugin::directory::PluginFolder;
-use crate::plugin::{Plugin, Spec, State, StateChange};
+use crate::plugin::{Plugin, Spec, Start, State, StateChange};
 
 pub struct Pipeline {
     /// By name, which is the order of their findings.
@@ -26,16 +28,14 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    /// Fails if any plugin cannot start. `before` are those that were last in force.
+    /// Fails if any plugin cannot start. `start_of` says what each starts from.
     pub fn start(
         specs: &[Arc<Spec>],
         boundary: Arc<Boundary>,
-        before: &[PluginInForce],
-        state_of: impl Fn(&str) -> Result<State>,
+        mut start_of: impl FnMut(&Arc<Spec>) -> Result<Start>,
     ) -> Result<Self> {
         let start = |spec: &Arc<Spec>| {
-            start(spec, &boundary, before, state_of(&spec.name)?)
-                .map_err(|problem| anyhow!(problem))
+            start(spec, &boundary, start_of(spec)?).map_err(|problem| anyhow!(problem))
         };
         let plugins = specs.iter().map(start).collect::<Result<_>>()?;
         Ok(Self { plugins, boundary, schedule: Schedule::default() })
@@ -79,8 +79,17 @@ impl Pipeline {
                 {
                     Ok(None)
                 }
-                Ok(spec) => (state_of(name).map_err(|error| format!("{error:#}")))
-                    .and_then(|state| start(spec, &self.boundary, &before, state).map(Some)),
+                Ok(spec) => {
+                    (state_of(name).map_err(|error| format!("{error:#}"))).and_then(|state| {
+                        let names_as_of = names_as_of(spec, &self.boundary, &before);
+                        start(
+                            spec,
+                            &self.boundary,
+                            Start { names_as_of, state, ..Start::default() },
+                        )
+                        .map(Some)
+                    })
+                }
                 Err(problem) => Err(problem.clone()),
             };
             let new = new.unwrap_or_else(|problem| {
@@ -104,6 +113,10 @@ impl Pipeline {
             component_digest: plugin.spec.compiled.digest.clone(),
             settings_digest: sha256_of(plugin.spec.settings.as_bytes()),
             names_as_of: plugin.names_as_of(),
+            mode: Some(plugin.spec.scope.mode),
+            except_roles: plugin.spec.scope.except_roles.clone(),
+            only_roles: plugin.spec.scope.only_roles.clone(),
+            settings: serde_json::from_str(&plugin.spec.settings).ok().map(exactly),
         };
         self.plugins.iter().map(entry).collect()
     }
@@ -113,20 +126,34 @@ impl Pipeline {
     }
 }
 
-/// A plugin that is as it was keeps the column names that it knew. Any other takes today's.
-fn start(
-    spec: &Arc<Spec>,
-    boundary: &Arc<Boundary>,
-    before: &[PluginInForce],
-    state: State,
-) -> Result<Plugin, String> {
+/// Its entry among those that were last in force, if it is as it was then.
+pub fn as_before<'a>(spec: &Spec, before: &'a [PluginInForce]) -> Option<&'a PluginInForce> {
     let settings_digest = sha256_of(spec.settings.as_bytes());
-    let same = before.iter().find(|old| {
+    before.iter().find(|old| {
         old.plugin == spec.name
             && old.component_digest == spec.compiled.digest
             && old.settings_digest == settings_digest
-    });
-    let names_as_of = same.map_or(boundary.renames, |old| old.names_as_of);
-    Plugin::start(spec.clone(), boundary.clone(), names_as_of, state)
+    })
+}
+
+/// A plugin that is as it was keeps the column names that it knew. Any other takes today's.
+pub fn names_as_of(spec: &Spec, boundary: &Boundary, before: &[PluginInForce]) -> u32 {
+    as_before(spec, before).map_or(boundary.renames, |old| old.names_as_of)
+}
+
+fn start(spec: &Arc<Spec>, boundary: &Arc<Boundary>, from: Start) -> Result<Plugin, String> {
+    Plugin::start(spec.clone(), boundary.clone(), from)
         .map_err(|cause| format!("plugin {} cannot start: {cause}", spec.name))
+}
+
+/// Canonical JSON has only doubles, so a record spells any other number as a string.
+fn exactly(settings: Value) -> Value {
+    match settings {
+        Value::Number(number) if number.as_i64().is_none_or(|it| it.unsigned_abs() >= 1 << 53) => {
+            number.to_string().into()
+        }
+        Value::Array(items) => items.into_iter().map(exactly).collect(),
+        Value::Object(map) => map.into_iter().map(|(key, value)| (key, exactly(value))).collect(),
+        other => other,
+    }
 }

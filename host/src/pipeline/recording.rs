@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use indicatif::ProgressBar;
@@ -25,6 +25,8 @@ const BUFFER_BYTES: usize = 256 << 10;
 /// The non-blank lines of a recording.
 pub struct Lines {
     pub name: String,
+    /// Unless it is a stream, which can be read only once.
+    pub file: Option<PathBuf>,
     reader: BufReader<Box<dyn Read + Send>>,
     /// Counts the file's own bytes, whether or not it is shown.
     pub progress: ProgressBar,
@@ -64,7 +66,8 @@ impl Lines {
             if compressed { Box::new(zstd::Decoder::new(source)?) } else { Box::new(source) };
         let reader =
             BufReader::with_capacity(BUFFER_BYTES, Box::new(text::decoded(source)) as Box<_>);
-        Ok(Self { name, reader, progress, expanded: 0, number: 0, line: Vec::new() })
+        let file = Some(path.to_owned()).filter(|path| path.as_os_str() != "-" && path.is_file());
+        Ok(Self { name, file, reader, progress, expanded: 0, number: 0, line: Vec::new() })
     }
 
     /// The next line and its number.

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 
-use super::Pipeline;
 use super::recording::Lines;
+use super::{Pipeline, hindsight};
 use crate::evidence::decode::Decoder;
 use crate::evidence::record::Record;
-use crate::plugin::{Spec, State};
+use crate::plugin::{Spec, Start};
 
 /// Enough for the hand-over between threads to cost nothing, and little enough to stay in cache.
 const CHUNK_WEIGHT: usize = 128 << 10;
@@ -106,7 +106,7 @@ pub fn replay(
     reading: Reading,
     mut each: impl FnMut(&Pipeline, &Record, &[Record]) -> Result<()>,
 ) -> Result<Replayed> {
-    let name = lines.name.clone();
+    let (name, file) = (lines.name.clone(), lines.file.clone());
     let chunks = reading.chunks(Reader::new(lines))?;
     let mut replayed: Option<Replayed> = None;
     let mut warned = Vec::new();
@@ -124,7 +124,12 @@ pub fn replay(
                 } else {
                     Arc::default()
                 };
-                let pipeline = Pipeline::start(&specs, boundary, &[], |_| Ok(State::default()))?;
+                let names_as_of = boundary.renames;
+                let plainly = |_: &_| Ok(Start { names_as_of, ..Start::default() });
+                let with_hindsight =
+                    |spec: &_| Ok(hindsight::start_of(spec, &boundary, file.as_deref()));
+                let pipeline = Pipeline::start(&specs, boundary.clone(), plainly)
+                    .or_else(|_| Pipeline::start(&specs, boundary.clone(), with_hindsight))?;
                 none.insert(Replayed { pipeline, provenance: Provenance::default() })
             }
         };

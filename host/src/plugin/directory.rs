@@ -9,18 +9,22 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::limits::Limits;
+use super::scope::Scope;
 use super::{Compiled, Runtime, read_component};
 use crate::config::toml_file::TomlFile;
 use crate::evidence::conceal::{parse_sha256, sha256_of, sha256_text};
+use crate::evidence::record::Mode;
 use crate::text;
 
 /// A plugin ready to start.
+#[derive(Clone)]
 pub struct Spec {
     /// The file's stem.
     pub name: String,
     pub compiled: Compiled,
     /// A JSON object.
     pub settings: String,
+    pub scope: Scope,
     pub(super) limits: Limits,
     /// `None` for all.
     connectors: Option<Vec<String>>,
@@ -34,8 +38,16 @@ impl Spec {
     }
 
     pub fn behaves_as(&self, other: &Self) -> bool {
-        (&self.compiled.digest, &self.settings, self.limits)
-            == (&other.compiled.digest, &other.settings, other.limits)
+        (&self.compiled.digest, &self.settings, &self.scope, self.limits)
+            == (&other.compiled.digest, &other.settings, &other.scope, other.limits)
+    }
+
+    /// The same, with findings that count.
+    pub fn out_of_shadow(&self) -> Arc<Self> {
+        Arc::new(Self {
+            scope: Scope { mode: Mode::Enforce, ..self.scope.clone() },
+            ..self.clone()
+        })
     }
 }
 
@@ -52,6 +64,11 @@ struct SettingsFile {
     sha256: Option<Spanned<String>>,
     connectors: Option<Vec<String>>,
     wasm: Option<PathBuf>,
+    #[serde(default)]
+    mode: Mode,
+    #[serde(default)]
+    except_roles: Vec<String>,
+    only_roles: Option<Spanned<Vec<String>>>,
 }
 
 /// Loads plugins, compiling each component once however often it is used or read again.
@@ -84,6 +101,16 @@ impl Loader {
         let text = if has_settings { text::read_file(settings)? } else { String::new() };
         let source = TomlFile { path: settings, text: &text };
         let file: SettingsFile = source.parse()?;
+        let only_roles = source.checked(file.only_roles, |roles| match () {
+            () if roles.is_empty() => {
+                Some("only_roles is empty; name a login, or take it out".into())
+            }
+            () if !file.except_roles.is_empty() => {
+                Some("give only_roles or except_roles, not both".into())
+            }
+            () => None,
+        })?;
+        let scope = Scope { mode: file.mode, except_roles: file.except_roles, only_roles };
         let wasm = match file.wasm {
             Some(other) => settings.with_file_name(other),
             None if has_settings && !wasm.exists() => {
@@ -126,6 +153,7 @@ impl Loader {
             name: name.to_owned(),
             compiled,
             settings,
+            scope,
             limits: file.limits,
             connectors: file.connectors,
         }))

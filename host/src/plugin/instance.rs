@@ -1,9 +1,10 @@
 //! One plugin at work. Whatever it does, a call ends in findings and never in an error.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
 use wasmtime::Store;
 
 use super::context::{Context, MAX_MESSAGE_BYTES, Reported, Subject};
@@ -28,6 +29,26 @@ pub struct Stats {
     pub peak_memory: usize,
 }
 
+/// How a plugin stands with the boundary. It is stored, so that a restart changes nothing.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Fit {
+    /// Those that it last cared about. `None` for all.
+    tables: Option<BTreeSet<String>>,
+    /// It refuses the boundary, and that has been told.
+    is_lost: bool,
+}
+
+/// What a plugin starts from.
+#[derive(Default)]
+pub struct Start {
+    pub names_as_of: u32,
+    pub state: State,
+    /// If it has fitted some other boundary. Then it is suspended, not refused, should it not fit this.
+    pub fit: Option<Fit>,
+    /// A later boundary, whose names for columns its settings use.
+    pub hindsight: Option<Arc<Boundary>>,
+}
+
 pub struct Plugin {
     pub spec: Arc<Spec>,
     pub description: Description,
@@ -40,17 +61,19 @@ pub struct Plugin {
     /// `None` for all.
     tables: Option<HashSet<String, xxhash_rust::xxh3::Xxh3DefaultBuilder>>,
     failures_in_a_row: u32,
+    /// It is suspended only because it refuses the boundary, and so is offered each new one.
+    is_unfit: bool,
+    /// Its suspension at the start, which waits for a record to follow.
+    untold: Option<Reported>,
+    hindsight: Option<Arc<Boundary>>,
 }
 
 impl Plugin {
     /// Fails if the plugin cannot start, or refuses its settings or the boundary.
-    pub fn start(
-        spec: Arc<Spec>,
-        boundary: Arc<Boundary>,
-        names_as_of: u32,
-        state: State,
-    ) -> Result<Self, String> {
-        let mut context = Context::new(spec.limits, boundary, state);
+    pub fn start(spec: Arc<Spec>, boundary: Arc<Boundary>, start: Start) -> Result<Self, String> {
+        let Start { names_as_of, state, fit, hindsight } = start;
+        let mut context =
+            Context::new(spec.limits, as_shown(&boundary, hindsight.as_deref()), state);
         context.naming = Naming::as_of(names_as_of);
         let mut store = spec.compiled.new_store(context);
         let instance = spec.compiled.instantiate(&mut store, &spec.name)?;
@@ -64,9 +87,21 @@ impl Plugin {
             instance: Some(instance),
             tables: None,
             failures_in_a_row: 0,
+            is_unfit: false,
+            untold: None,
+            hindsight,
         };
-        plugin.configure()?;
+        if let Err(reason) = plugin.configure() {
+            let Some(Fit { tables, is_lost }) = fit else { return Err(reason) };
+            plugin.tables = tables.map(|tables| tables.into_iter().collect());
+            plugin.untold = Some(plugin.suspend_as_unfit(reason)).filter(|_| !is_lost);
+        }
         Ok(plugin)
+    }
+
+    pub fn fit(&self) -> Fit {
+        let tables = self.tables.as_ref().map(|tables| tables.iter().cloned().collect());
+        Fit { tables, is_lost: self.is_unfit && self.untold.is_none() }
     }
 
     pub fn name(&self) -> &str {
@@ -133,16 +168,17 @@ impl Plugin {
     }
 
     fn handle_one(&mut self, record: &Record, out: &mut Vec<Record>) {
+        let untold = self.untold.take();
         let reported = match record {
             Record::Transaction(tx) => self.on_transaction(tx),
             Record::Boundary(boundary) => self.on_boundary(boundary, record),
             _ => self.on_notice(record),
         };
         let commit_lsn = record.transaction().map(|tx| tx.commit_lsn);
-        out.extend(reported.into_iter().map(
+        out.extend(untold.into_iter().chain(reported).map(
             |Reported { code, class, severity, message, changes }| {
                 let (at, plugin) = (record.time(), self.name().to_owned());
-                Record::Finding(Box::new(Finding {
+                Record::Finding(Box::new(self.spec.scope.apply_to(Finding {
                     at,
                     plugin,
                     code,
@@ -151,7 +187,8 @@ impl Plugin {
                     message,
                     commit_lsn,
                     changes,
-                }))
+                    shadow: None,
+                })))
             },
         ));
     }
@@ -161,14 +198,14 @@ impl Plugin {
             let mut names = tx.tables.iter().flat_map(|activity| activity.table.selecting_names());
             names.any(|name| wanted.contains(name))
         };
-        if !self.tables.as_ref().is_none_or(cares) {
+        if !self.tables.as_ref().is_none_or(cares) || self.spec.scope.exempts(tx) {
             return Vec::new();
         }
         if let Some(reason) = &self.suspended {
             let message = format!(
                 "not checked: the plugin is suspended until it is reloaded, because {reason}"
             );
-            return vec![Reported::gap("plugin_suspended", Severity::Warning, &message)];
+            return vec![Reported::gap(Finding::PLUGIN_SUSPENDED, Severity::Warning, &message)];
         }
         self.stats.transactions += 1;
         let (subject, changes) = (Subject::Transaction(tx.clone()), tx.changes().len());
@@ -183,16 +220,41 @@ impl Plugin {
     }
 
     fn on_boundary(&mut self, boundary: &Arc<Boundary>, record: &Record) -> Vec<Reported> {
-        if *self.store.data().boundary != **boundary {
-            self.store.data_mut().boundary = boundary.clone();
-            if let Some(Err(reason)) = self.suspended.is_none().then(|| self.configure()) {
-                // What it would care about under this boundary is unknown.
-                self.tables = None;
-                self.discard_instance();
-                return vec![self.suspend(reason)];
-            }
+        let boundary = as_shown(boundary, self.hindsight.as_deref());
+        if *self.store.data().boundary == *boundary {
+            return self.on_notice(record);
         }
-        self.on_notice(record)
+        let before = std::mem::replace(&mut self.store.data_mut().boundary, boundary.clone());
+        if self.suspended.is_some() && !self.is_unfit {
+            return Vec::new();
+        }
+        let Err(reason) = self.configure() else {
+            if std::mem::take(&mut self.is_unfit) {
+                tracing::info!("plugin {} fits the boundary again, and runs", self.name());
+                self.suspended = None;
+            }
+            return self.on_notice(record);
+        };
+        // It cannot say whether it cares about the tables that are new.
+        if let Some(tables) = &mut self.tables {
+            let watched = boundary.watched().iter().filter(|name| !before.watches(name));
+            let writable = boundary
+                .writable_tables
+                .iter()
+                .filter(|name| !before.writable_tables.contains(name));
+            tables.extend(watched.chain(writable).cloned());
+        }
+        if self.is_unfit {
+            self.discard_instance();
+            return Vec::new();
+        }
+        vec![self.suspend_as_unfit(reason)]
+    }
+
+    fn suspend_as_unfit(&mut self, reason: String) -> Reported {
+        self.discard_instance();
+        self.is_unfit = true;
+        self.suspend(reason)
     }
 
     fn on_notice(&mut self, record: &Record) -> Vec<Reported> {
@@ -200,11 +262,12 @@ impl Plugin {
             _ if self.suspended.is_some() => return Vec::new(),
             Record::Boundary(boundary) => ("", boundary.watched().to_vec(), ""),
             Record::Gap(gap) => (&*gap.code, gap.tables.clone(), &*gap.detail),
-            // Halts and events; findings and the bookkeeping of the store are not for plugins.
-            _ => match record.concern().filter(|concern| concern.plugin.is_none()) {
-                Some(concern) => (concern.code, Vec::new(), concern.message),
-                None => return Vec::new(),
-            },
+            Record::Event(event) if record.concern().is_some() => {
+                (&*event.code, event.tables.clone(), &*event.detail)
+            }
+            Record::Halt(halt) => (&*halt.code, Vec::new(), &*halt.detail),
+            // Findings and the bookkeeping of the store are not for plugins.
+            _ => return Vec::new(),
         };
         let (kind, json) = (record.kind().to_string(), encode::to_string(record));
         let seed = xxhash_rust::xxh3::xxh3_64(json.as_bytes());
@@ -284,8 +347,12 @@ impl Plugin {
         tracing::error!("plugin {} is suspended until it is reloaded: {reason}", self.name());
         let message = format!("the plugin is suspended until it is reloaded, because {reason}");
         self.suspended = Some(reason);
-        Reported::gap("plugin_suspended", Severity::Critical, &message)
+        Reported::gap(Finding::PLUGIN_SUSPENDED, Severity::Critical, &message)
     }
+}
+
+fn as_shown(boundary: &Arc<Boundary>, hindsight: Option<&Boundary>) -> Arc<Boundary> {
+    hindsight.map_or_else(|| boundary.clone(), |later| Arc::new(boundary.with_names_of(later)))
 }
 
 /// One finding for each kind of thing that was asked for and not kept.

@@ -12,12 +12,13 @@ pub mod misnamed;
 mod naming;
 mod runtime;
 mod sandbox;
+mod scope;
 mod state;
 mod v1;
 mod wasi;
 
 pub use directory::Spec;
-pub use instance::{Plugin, Stats};
+pub use instance::{Fit, Plugin, Start, Stats};
 pub use runtime::{Compiled, Runtime, read_component};
 pub use sandbox::Description;
 pub use state::{State, StateChange};

@@ -53,6 +53,8 @@ pub struct Finding {
     #[schema(required)]
     commit_lsn: Option<String>,
     changes: Vec<u64>,
+    /// The `class` and `severity` that it would have had, if its plugin is in shadow mode.
+    shadow: Option<Object>,
 }
 
 #[derive(ToSchema)]
@@ -65,6 +67,8 @@ pub struct Gap {
     #[schema(required)]
     to_lsn: Option<String>,
     detail: String,
+    /// `info` for routine DDL; absent otherwise.
+    severity: Option<String>,
 }
 
 #[derive(ToSchema)]
@@ -74,6 +78,11 @@ pub struct Plugin {
     version: String,
     component_digest: String,
     settings_digest: String,
+    /// `enforce` or `shadow`
+    mode: Option<String>,
+    except_roles: Option<Vec<String>>,
+    only_roles: Option<Vec<String>>,
+    settings: Option<Object>,
     #[schema(required)]
     suspended: Option<String>,
 }

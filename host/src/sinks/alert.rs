@@ -1,7 +1,7 @@
 //! An alert as it is sent.
 
 use anyhow::{Context, Result};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::evidence::Time;
@@ -10,7 +10,7 @@ use crate::evidence::chain::Hash;
 use crate::evidence::record::{Class, Kind, Severity};
 use crate::store::PendingAlert;
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Alert {
     /// The same each time that this alert is sent.
     pub id: String,
@@ -27,7 +27,19 @@ pub struct Alert {
     pub head: Hash,
     pub head_n: u64,
     /// The record.
-    data: Box<RawValue>,
+    pub(super) data: Box<RawValue>,
+    /// If it stands for several, of which the rest of it is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<Summary>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Summary {
+    /// The alert that was sent at once.
+    pub first_id: String,
+    pub since: Time,
+    pub repeats: u64,
+    pub gaps_closed: u64,
 }
 
 impl Alert {
@@ -50,6 +62,7 @@ impl Alert {
             head: entry.hash,
             head_n: entry.n,
             data: RawValue::from_string(entry.line())?,
+            summary: None,
         })
     }
 

@@ -4,6 +4,7 @@
 //! holds up neither the stream nor another sink.
 
 mod alert;
+mod grouping;
 mod http;
 mod lines;
 mod proxy;
@@ -79,10 +80,8 @@ impl Sinks {
         self.workers.retain(|(running, _)| config.sinks.contains(running));
         for sink in &config.sinks {
             if !self.workers.iter().any(|(running, _)| running == sink) {
-                self.workers.push((
-                    sink.clone(),
-                    SinkWorker::start(sink.name.clone(), open(sink)?, &self.location)?,
-                ));
+                self.workers
+                    .push((sink.clone(), SinkWorker::start(sink, open(sink)?, &self.location)?));
             }
         }
         Ok(())

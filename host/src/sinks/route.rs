@@ -1,46 +1,139 @@
 //! Takes one sink's alerts from the outbox to the sink, in order, and sets aside those it refuses.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
 
 use anyhow::Result;
 
+use super::grouping::Groups;
 use super::undelivered::Remedy;
 use super::{Alert, Sink, Undelivered};
+use crate::config::sink::SinkConfig;
+use crate::evidence::Time;
 use crate::store::{Outbox, PendingAlert};
 use crate::text::counted;
 
 const SET_ASIDE_AT_ONCE: usize = 500;
+const SUMMARY_TRIES: u32 = 5;
+
+#[derive(PartialEq)]
+pub(super) enum Advance {
+    Idle,
+    /// It moved on, and had nothing to send.
+    Folded,
+    Sent,
+}
 
 pub(super) struct Route {
     pub name: String,
     pub connector: String,
     pub sink: Box<dyn Sink>,
     pub outbox: Outbox,
+    /// Zero if it sends each alert by itself.
+    group_for: Duration,
+    groups: Groups,
     /// Of the alerts at the front, in a row.
     refusals: u32,
 }
 
 impl Route {
-    pub fn new(name: String, connector: String, sink: Box<dyn Sink>, outbox: Outbox) -> Self {
-        Self { name, connector, sink, outbox, refusals: 0 }
+    pub fn new(
+        config: &SinkConfig,
+        connector: String,
+        sink: Box<dyn Sink>,
+        outbox: Outbox,
+    ) -> Self {
+        let groups =
+            outbox.groups().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+        let (name, group_for) = (config.name.clone(), config.group_for.unwrap_or_default());
+        Self { name, connector, sink, outbox, group_for, groups, refusals: 0 }
     }
 
-    /// Returns whether there was anything to deliver. A panic is one more failure.
-    pub fn advance(&mut self) -> Result<bool, Undelivered> {
-        catch_unwind(AssertUnwindSafe(|| self.deliver_next())).unwrap_or_else(|_| {
+    /// A panic is one more failure.
+    pub fn advance(&mut self, is_ending: bool) -> Result<Advance, Undelivered> {
+        catch_unwind(AssertUnwindSafe(|| self.deliver_next(is_ending))).unwrap_or_else(|_| {
             Err("an internal error, which is in the log; please report it".to_owned().into())
         })
     }
 
-    fn deliver_next(&mut self) -> Result<bool, Undelivered> {
+    /// How long until a summary is due.
+    pub fn until_summary(&self) -> Option<Duration> {
+        let micros = self.groups.due(self.group_for)?.unix_micros() - Time::now().unix_micros();
+        Some(Duration::from_micros(micros.try_into().unwrap_or(0)))
+    }
+
+    fn deliver_next(&mut self, is_ending: bool) -> Result<Advance, Undelivered> {
         let front = self.outbox.pending(self.sink.capacity()).map_err(unusable)?;
-        let Some(last_n) = front.last().map(|alert| alert.entry.n) else { return Ok(false) };
-        match self.send(&front) {
-            Ok(()) => self.outbox.delivered(last_n),
-            Err(failure) => self.get_past(front, failure)?,
+        let now = Time::now();
+        if self.send_summaries(now, is_ending && front.is_empty())? {
+            return Ok(Advance::Sent);
         }
+        let Some(last_n) = front.last().map(|alert| alert.entry.n) else {
+            return Ok(Advance::Idle);
+        };
+        let advance = match self.send_or_fold(&front, now) {
+            Ok(advance) => {
+                self.outbox.delivered(last_n);
+                advance
+            }
+            Err(failure) => self.get_past(front, failure).map(|()| Advance::Sent)?,
+        };
         self.refusals = 0;
-        Ok(true)
+        Ok(advance)
+    }
+
+    /// Returns whether there were any.
+    fn send_summaries(&mut self, now: Time, is_ending: bool) -> Result<bool, Undelivered> {
+        let mut groups = self.groups.clone();
+        let due = std::iter::from_fn(|| groups.next_summary(self.group_for, now, is_ending));
+        let summaries: Vec<_> = due.take(self.sink.capacity()).collect();
+        if !summaries.is_empty() {
+            match self.sink.deliver(&summaries) {
+                // It is no record, so it cannot be set aside. Those that it stood for are in the store.
+                Err(failure) if failure.refusal.is_some() && self.refusals >= SUMMARY_TRIES => {
+                    tracing::error!(
+                        "{}: the sink {} refused a summary: {}",
+                        self.connector,
+                        self.name,
+                        failure.cause
+                    );
+                }
+                Err(failure) => {
+                    self.refusals += u32::from(failure.refusal.is_some());
+                    return Err(failure);
+                }
+                Ok(()) => {}
+            }
+            self.refusals = 0;
+        }
+        self.keep(groups);
+        Ok(!summaries.is_empty())
+    }
+
+    fn send_or_fold(
+        &mut self,
+        pending: &[PendingAlert],
+        now: Time,
+    ) -> Result<Advance, Undelivered> {
+        if self.group_for.is_zero() {
+            return self.send(pending).map(|()| Advance::Sent);
+        }
+        let (mut groups, mut firsts) = (self.groups.clone(), Vec::new());
+        for pending in pending {
+            let alert = Alert::read(&self.connector, pending).map_err(unusable)?;
+            firsts.extend(groups.take(alert, &pending.entry.record, now));
+        }
+        if !firsts.is_empty() {
+            self.sink.deliver(&firsts)?;
+        }
+        self.keep(groups);
+        Ok(if firsts.is_empty() { Advance::Folded } else { Advance::Sent })
+    }
+
+    fn keep(&mut self, groups: Groups) {
+        let json = || serde_json::to_string(&groups).expect("groups have only string keys");
+        self.outbox.set_groups((!groups.is_empty()).then(json));
+        self.groups = groups;
     }
 
     fn send(&mut self, pending: &[PendingAlert]) -> Result<(), Undelivered> {

@@ -7,8 +7,9 @@ use anyhow::Result;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use flume::RecvTimeoutError;
 
-use super::route::Route;
+use super::route::{Advance, Route};
 use super::{Sink, Undelivered};
+use crate::config::sink::SinkConfig;
 use crate::store::{Location, Outbox};
 
 const FIRST_DELAY: Duration = Duration::from_millis(100);
@@ -33,11 +34,15 @@ struct Driver {
 }
 
 impl SinkWorker {
-    pub(super) fn start(name: String, sink: Box<dyn Sink>, location: &Location) -> Result<Self> {
+    pub(super) fn start(
+        config: &SinkConfig,
+        sink: Box<dyn Sink>,
+        location: &Location,
+    ) -> Result<Self> {
         let ((wake, woken), (ending, ended)) = (flume::bounded(1), flume::bounded(0));
-        let outbox = Outbox::new(location.open()?, &name)?;
+        let outbox = Outbox::new(location.open()?, &config.name)?;
         let deadline = Arc::<OnceLock<_>>::default();
-        let route = Route::new(name, location.connector.clone(), sink, outbox);
+        let route = Route::new(config, location.connector.clone(), sink, outbox);
         let driver = Driver { route, woken, deadline: deadline.clone(), note_at: None };
         std::thread::Builder::new().name("sink".into()).spawn(move || {
             driver.run();
@@ -71,9 +76,10 @@ impl Driver {
         loop {
             // Read first, so that nothing stored before the end was announced is left behind.
             let ending = self.deadline.get().is_some();
-            let goes_on = match self.deliver_next() {
-                Ok(false) => !ending && self.wait_for_alerts(),
-                Ok(true) => {
+            let goes_on = match self.deliver_next(ending) {
+                Ok(Advance::Idle) => !ending && self.wait_for_alerts(),
+                Ok(Advance::Folded) => !self.woken.is_disconnected(),
+                Ok(Advance::Sent) => {
                     delays = None;
                     self.rest()
                 }
@@ -105,16 +111,15 @@ impl Driver {
         }
     }
 
-    /// Returns whether there was anything to deliver.
-    fn deliver_next(&mut self) -> Result<bool, Undelivered> {
-        if !self.route.advance()? {
-            return Ok(false);
+    fn deliver_next(&mut self, is_ending: bool) -> Result<Advance, Undelivered> {
+        let advance = self.route.advance(is_ending)?;
+        if advance != Advance::Idle {
+            self.note_at.get_or_insert_with(|| Instant::now() + NOTING_PERIOD);
         }
-        self.note_at.get_or_insert_with(|| Instant::now() + NOTING_PERIOD);
-        if !self.route.sink.rest().is_zero() {
+        if advance == Advance::Sent && !self.route.sink.rest().is_zero() {
             self.note_deliveries();
         }
-        Ok(true)
+        Ok(advance)
     }
 
     fn note_deliveries(&mut self) {
@@ -126,7 +131,8 @@ impl Driver {
 
     /// Returns false if the thread should end.
     fn wait_for_alerts(&self) -> bool {
-        match self.note_at {
+        let summary_at = self.route.until_summary().map(|wait| Instant::now() + wait);
+        match self.note_at.into_iter().chain(summary_at).min() {
             Some(due) => self.woken.recv_deadline(due) != Err(RecvTimeoutError::Disconnected),
             None => self.woken.recv().is_ok(),
         }

@@ -10,6 +10,7 @@ use super::handle::Store;
 use super::prune::Cutoff;
 use super::values;
 use super::writer::Writer;
+use crate::evidence::silence::Order;
 
 /// Random, and chosen by whoever asks.
 pub type RequestId = u64;
@@ -18,6 +19,8 @@ pub type RequestId = u64;
 #[serde(rename_all = "snake_case")]
 pub enum Request {
     Prune(Cutoff),
+    /// It gets no answer: the store's silences show when it has been followed.
+    Silence(Order),
     /// The writer is at it.
     Taken,
     Pruned {

@@ -13,6 +13,8 @@ pub mod key {
     pub const CURSOR: &str = "progress";
     pub const CATALOG: &str = "knowledge";
     pub const PLUGINS: &str = "plugins";
+    pub const PLUGIN_FITS: &str = "plugin_fits";
+    pub const SILENCES: &str = "silences";
     pub const CONDITION: &str = "condition";
     pub const PRUNED_THROUGH: &str = "pruned_through";
     pub const EXTENT: &str = "extent";

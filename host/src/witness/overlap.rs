@@ -6,13 +6,15 @@ use tokio::time::timeout;
 
 use super::failure::Failure;
 use super::session::Session;
+use crate::boundary::ddl_log;
 use crate::boundary::history::{CommitId, Overlap, System};
 use crate::boundary::tracker::Comparison;
 use crate::evidence::attribution::{MARKER_PREFIX, TRIM_PREFIX};
+use crate::evidence::name::TableName;
 use crate::evidence::record::Gap;
 use crate::evidence::{Lsn, Position, Time};
 use crate::pg::Error;
-use crate::pgoutput::{Frame, Message};
+use crate::pgoutput::{Frame, Message, Relation};
 use crate::source::Database;
 use crate::source::incoming::{Incoming, Received};
 use crate::source::replication::{Outgoing, Replication};
@@ -99,6 +101,7 @@ async fn compare(
     silence_limit: Duration,
 ) -> Result<Option<Position>, Error> {
     let (mut in_hand, mut is_evidence, mut may_be_trim) = (None, false, false);
+    let mut log_relations = Vec::new();
     let mut asking = tokio::time::interval(ASKING_PERIOD);
     let mut heard = tokio::time::Instant::now();
     loop {
@@ -125,8 +128,16 @@ async fn compare(
                         }
                         end
                     }
+                    Message::Relation(Relation { oid, schema, name, .. }) => {
+                        log_relations.retain(|known| *known != oid);
+                        let [schema, name] =
+                            [schema, name].map(|it| String::from_utf8_lossy(it).into_owned());
+                        log_relations
+                            .extend(ddl_log::is_table(&TableName { schema, name }).then_some(oid));
+                        continue;
+                    }
                     other => {
-                        is_evidence |= makes_evidence(&other);
+                        is_evidence |= makes_evidence(&other, &log_relations);
                         may_be_trim |= matches!(other, Message::Logical { prefix, .. } if prefix == TRIM_PREFIX.as_bytes());
                         continue;
                     }
@@ -149,9 +160,10 @@ async fn compare(
 }
 
 /// Whether a transaction that holds this message is stored.
-fn makes_evidence(message: &Message<'_>) -> bool {
+fn makes_evidence(message: &Message<'_>, log_relations: &[u32]) -> bool {
     match message {
-        Message::Change(_) | Message::Truncate { .. } => true,
+        Message::Change(change) => !log_relations.contains(&change.relation()),
+        Message::Truncate { relations } => relations.iter().any(|oid| !log_relations.contains(oid)),
         Message::Logical { transactional, prefix, .. } => {
             *transactional && *prefix == MARKER_PREFIX.as_bytes()
         }

@@ -63,7 +63,7 @@ impl Storing {
             stop: stop.clone(),
             is_patient: !is_bounded,
         };
-        let checker = Checker::new(store, config, plugins, parcels, stop.clone());
+        let checker = Checker::new(store, config, plugins, parcels, stop.clone())?;
         let storing = Self {
             checker: stage("checker", &stop, move || checker.run(batch_queue))?,
             committer: stage("committer", &stop, move || committer.run(parcel_queue))?,

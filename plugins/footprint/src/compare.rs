@@ -2,20 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use pgwitness_sdk::{Change, ChangedTable, Operation, Report, Transaction};
+use pgwitness_sdk::{Change, ChangedTable, ColumnName, Operation, Report, TableName, Transaction};
 
 use crate::declaration::{Declaration, Entry, Key};
 
 /// Undeclared tables and operations beyond these share one finding.
 const MAX_UNDECLARED_FINDINGS: usize = 100;
 
-pub fn report_differences(declaration: &Declaration, tx: &Transaction, report: &mut Report) {
+pub fn report_differences(
+    declaration: &Declaration,
+    ignored: &[String],
+    tx: &Transaction,
+    report: &mut Report,
+) {
     report_undeclared(declaration, tx, report);
     for entry in &declaration.entries {
         let count = tx.counts(&entry.table).of(entry.operation);
         check_rows(entry, count, report);
         if let Some(columns) = &entry.columns {
-            check_columns(entry, columns, tx, report);
+            check_columns(entry, columns, ignored, tx, report);
         }
         if let Some(keys) = &entry.keys {
             check_keys(entry, keys, count, tx, report);
@@ -69,10 +74,14 @@ fn check_rows(entry: &Entry, count: u64, report: &mut Report) {
 fn check_columns(
     entry: &Entry,
     declared: &BTreeSet<String>,
+    ignored: &[String],
     tx: &Transaction,
     report: &mut Report,
 ) {
-    let is_undeclared = |column: &str| !declared.contains(column);
+    let is_undeclared = |column: &str| {
+        !declared.contains(column)
+            && !ignored.iter().any(|typed| names(typed, &entry.table, column))
+    };
     let changed = tx.changed_columns(&entry.table).into_keys();
     let undeclared: Vec<_> = changed.filter(|column| is_undeclared(column)).collect();
     if !undeclared.is_empty() {
@@ -83,6 +92,12 @@ fn check_columns(
             .violation("undeclared_column", message)
             .at_all(updates.filter(|update| update.changed_columns().any(is_undeclared)));
     }
+}
+
+/// Whether a name from the settings, bare or with its table, means this column.
+fn names(typed: &str, table: &TableName, column: &str) -> bool {
+    let resolved = table.column(typed).or_else(|_| ColumnName::resolve(typed));
+    resolved.is_ok_and(|it| it.table() == table && it.as_str() == column)
 }
 
 fn check_keys(

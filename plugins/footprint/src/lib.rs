@@ -16,11 +16,13 @@ const PREFIX: &str = "pgwitness.footprint";
 #[serde(default, deny_unknown_fields)]
 struct Footprint {
     required: bool,
+    /// Resolved as they are needed, so that dropping one does not suspend the plugin.
+    ignore_columns: Vec<String>,
 }
 
 impl Default for Footprint {
     fn default() -> Self {
-        Self { required: true }
+        Self { required: true, ignore_columns: Vec::new() }
     }
 }
 
@@ -51,7 +53,9 @@ impl Plugin for Footprint {
         }
         // Any role can send the message. Failing the call on a bad one would let it suspend us.
         match Declaration::read(message) {
-            Ok(declaration) => compare::report_differences(&declaration, tx, report),
+            Ok(declaration) => {
+                compare::report_differences(&declaration, &self.ignore_columns, tx, report)
+            }
             Err(cause) => {
                 report.violation(
                     "footprint_invalid",

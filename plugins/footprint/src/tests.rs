@@ -33,6 +33,25 @@ fn assert_codes(tx: TransactionBuilder, expected: &[&str]) {
 }
 
 #[test]
+fn an_ignored_column_needs_no_declaring() {
+    let boundary = Boundary::new()
+        .table("orders", &[("id", "int4"), ("status", "text")])
+        .partition("orders_a", "orders")
+        .table("prices", &[("id", "int4"), ("status", "text")]);
+    for (ignored, expected) in [
+        ("Status", &[][..]),
+        ("orders.status", &[]),
+        ("prices.status", &["undeclared_column"]),
+        ("gone", &["undeclared_column"]),
+    ] {
+        let settings = format!("ignore_columns = ['{ignored}']");
+        let mut plugin = Harness::<Footprint>::with_boundary(&settings, boundary.clone()).unwrap();
+        let tx = ship(declare(action(), json!({"columns": []})), 1);
+        assert_eq!(codes(&plugin.run(&tx).unwrap()), expected, "{ignored}");
+    }
+}
+
+#[test]
 fn an_action_that_keeps_its_word_is_clean() {
     let exact = json!({"rows": 1, "keys": [{"id": 42}], "columns": ["status"]});
     assert_codes(ship(declare(action(), exact), 42), &[]);

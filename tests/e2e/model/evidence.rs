@@ -16,6 +16,9 @@ pub struct Evidence {
     /// Each table's name and columns, as any `boundary` record has them.
     layouts: BTreeSet<(String, Vec<String>)>,
     pub sends_generated: bool,
+    pub has_log: bool,
+    /// It has, and nobody touched it.
+    pub is_fully_logged: bool,
 }
 
 impl Evidence {
@@ -25,6 +28,8 @@ impl Evidence {
             gaps: BTreeMap::new(),
             layouts: BTreeSet::new(),
             sends_generated: version >= 18,
+            has_log: false,
+            is_fully_logged: false,
         };
         let mut xid = 0;
         for record in json_lines(export) {
@@ -117,6 +122,11 @@ impl Evidence {
         rows.extend(arrivals);
         rows
     }
+}
+
+/// Whether it is one transaction wide.
+pub fn is_narrow(gap: &Value) -> bool {
+    gap["to_lsn"].is_string() && lsn(&gap["to_lsn"]) == lsn(&gap["from_lsn"]) + 1
 }
 
 /// A sensitive value stands as its digest.

@@ -22,6 +22,7 @@ const KEYS: u32 = 24;
 
 pub struct Grammar {
     pub random: fastrand::Rng,
+    pub tampers_with_log: bool,
     with_ddl: bool,
     version: u32,
     next_value: u32,
@@ -47,6 +48,7 @@ impl Grammar {
         mix[random.usize(..8) % 6] += 3;
         Self {
             random,
+            tampers_with_log: false,
             with_ddl,
             version,
             next_value: 710_000_000,
@@ -235,6 +237,7 @@ impl Grammar {
         });
         let table = self.table(now);
         let (sql, opposite) = match kind {
+            _ if self.tampers_with_log && self.one_in(5) => self.of_log(),
             Some(0) => self.of_column(table, now),
             Some(1) => self.of_table(table),
             Some(2) => self.of_hierarchy(table, now),
@@ -412,6 +415,30 @@ impl Grammar {
                 None,
             ),
         }
+    }
+
+    fn of_log(&mut self) -> (String, Option<String>) {
+        let trigger = format!(
+            "ALTER EVENT TRIGGER deedglass_{}",
+            self.pick(&["start", "end", "drop", "rewrite"])
+        );
+        let (sql, opposite) = match self.random.u32(..8) {
+            0..4 if self.version >= 17 => {
+                ("SET event_triggers = off".into(), "RESET event_triggers".into())
+            }
+            0..6 => (format!("{trigger} DISABLE"), format!("{trigger} ENABLE ALWAYS")),
+            6 => (
+                format!("{PUBLICATION} DROP TABLE deedglass.ddl_log"),
+                format!("{PUBLICATION} ADD TABLE deedglass.ddl_log"),
+            ),
+            _ => {
+                return (
+                    "DROP FUNCTION deedglass.log_ddl() CASCADE -- and its triggers".into(),
+                    None,
+                );
+            }
+        };
+        (sql, Some(opposite))
     }
 
     fn of_publication(&mut self, table: &Table) -> (String, Option<String>) {

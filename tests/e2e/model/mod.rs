@@ -13,22 +13,32 @@ mod stage;
 
 use std::ops::Range;
 
-use self::evidence::Evidence;
+use self::evidence::{Evidence, is_narrow};
 use self::grammar::Grammar;
 use self::oracle::Counts;
 use self::script::{Step, shrink};
-use self::stage::{Entry, Stage, Theatre};
+use self::stage::{Entry, Log, Stage, Theatre};
 
 const STEPS: usize = 70;
 
 #[test]
 fn clean_is_true_on_postgres_15() {
-    run(15);
+    run(15, Log::Off);
 }
 
 #[test]
 fn clean_is_true_on_postgres_18() {
-    run(18);
+    run(18, Log::Off);
+}
+
+#[test]
+fn clean_is_true_with_the_ddl_log_on_postgres_15() {
+    run(15, Log::On);
+}
+
+#[test]
+fn clean_is_true_with_the_ddl_log_on_postgres_18() {
+    run(18, Log::On);
 }
 
 fn seeds() -> Range<u64> {
@@ -37,11 +47,13 @@ fn seeds() -> Range<u64> {
     first.parse().unwrap()..end.parse().unwrap()
 }
 
-fn run(version: u32) {
-    let (mut theatre, mut counts) = (Theatre::new(version), Counts::default());
+fn run(version: u32, log: Log) {
+    let (mut theatre, mut counts) = (Theatre::new(version, log), Counts::default());
     let mut first_failure = None;
     for seed in seeds() {
-        let mut grammar = Grammar::new(seed * 100 + u64::from(version), version, seed % 10 != 9);
+        let salt = u64::from(version) + if log == Log::On { 50 } else { 0 };
+        let mut grammar = Grammar::new(seed * 100 + salt, version, seed % 10 != 9);
+        grammar.tampers_with_log = log == Log::On && seed % 3 == 0;
         theatre.seed = seed;
         let mut stage = Stage::new(&mut theatre);
         let mut steps = grammar.opening(&stage.state());
@@ -63,7 +75,11 @@ fn run(version: u32) {
         );
     }
     println!("Postgres {version}, seeds {:?}: {counts:?}", seeds());
-    let Counts { rebuilt, covered_by_a_gap, breaches_caught, secrets } = counts;
+    let Counts { rebuilt, covered_by_a_gap, breaches_caught, secrets, narrow_gaps } = counts;
+    assert!(
+        log == Log::Off || narrow_gaps >= seeds().count() as u64 / 10,
+        "the log explains little: {counts:?}"
+    );
     let fewest = [rebuilt, covered_by_a_gap, breaches_caught, secrets].into_iter().min();
     assert!(fewest >= Some(seeds().count() as u64 / 10), "the scenarios prove little: {counts:?}");
 }
@@ -95,7 +111,11 @@ fn judge(
     stage.look();
     stage.pgwitness("verify").map_err(|printed| format!("chain: {printed}"))?;
     let export = stage.pgwitness("log --json").map_err(|printed| format!("export: {printed}"))?;
-    let evidence = Evidence::read(&export, version);
+    let mut evidence = Evidence::read(&export, version);
+    let is_tampering = |step: &Step| matches!(step, Step::Ddl(sql) if sql.to_lowercase().contains("trigger") || sql.contains("ddl_log"));
+    evidence.has_log = stage.log() == Log::On;
+    evidence.is_fully_logged = evidence.has_log && !steps.iter().any(is_tampering);
+    counts.narrow_gaps += evidence.gaps.values().filter(|gap| is_narrow(gap)).count() as u64;
     oracle::check(&stage.diary, &evidence, counts)?;
 
     // The store compresses its records, which the export shows. `mirror` puts there all that it saw.

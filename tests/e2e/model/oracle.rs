@@ -21,6 +21,7 @@ pub struct Counts {
     pub covered_by_a_gap: u64,
     pub breaches_caught: u64,
     pub secrets: u64,
+    pub narrow_gaps: u64,
 }
 
 /// The policies in force, by what their names meant when they were loaded.
@@ -104,11 +105,38 @@ impl Stretch<'_> {
     /// Rows join or leave a watched table with its partitions and children, or when it is replaced.
     fn check_members(&self, wal: (u64, u64)) -> Result<(), String> {
         for name in &self.watched {
+            if self.evidence.has_log {
+                self.check_moves(name)?;
+                continue;
+            }
             let members = |state: &Snapshot| state.named(name).map(|oid| state.family(oid));
             if members(self.first) != members(self.last) && !self.evidence.has_gap_in(wal) {
                 return Err(format!(
                     "rows: {name} is made of other tables now, and there is no gap"
                 ));
+            }
+        }
+        Ok(())
+    }
+
+    /// With the DDL log, an empty table may join, and any other move is in a gap of its own commit.
+    fn check_moves(&self, name: &str) -> Result<(), String> {
+        let members =
+            |state: &Snapshot| state.named(name).map(|oid| state.family(oid)).unwrap_or_default();
+        let (first, last) = (members(self.first), members(self.last));
+        for tx in self.transactions.iter().filter(|tx| !self.evidence.has_gap_in(tx.wal)) {
+            for Statement { sql, before, after, .. } in &tx.statements {
+                let (old, new) = (members(before), members(after));
+                let left = old.difference(&new).filter(|oid| !before.tables[oid].rows.is_empty());
+                let joined = new.difference(&old).filter(|oid| !after.tables[oid].rows.is_empty());
+                let shows = |oid: &Oid| {
+                    self.evidence.is_fully_logged || first.contains(oid) != last.contains(oid)
+                };
+                if left.chain(joined).any(shows) {
+                    return Err(format!(
+                        "rows: `{sql}` moves rows in or out of {name}, and there is no gap"
+                    ));
+                }
             }
         }
         Ok(())
@@ -183,6 +211,9 @@ impl Stretch<'_> {
     /// No trace: a partition or child that joins and leaves between two looks, unless it is
     /// written and published meanwhile. For a child, not even then once its parent is analyzed.
     fn passes_unseen(&self, oid: Oid, Statement { is_write, before, .. }: &Statement) -> bool {
+        if self.evidence.is_fully_logged {
+            return false;
+        }
         let is_brief = |link: &(Oid, Oid)| {
             [self.first, self.last].iter().all(|look| !look.links_above(link.0).contains(link))
         };

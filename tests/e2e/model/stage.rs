@@ -43,26 +43,44 @@ pub enum Entry {
     Unloaded(&'static str),
 }
 
+/// Whether `witness.ddl_log` is on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Log {
+    On,
+    Off,
+}
+
 /// One server, with a database that is set up for each scenario to copy.
 pub struct Theatre {
     world: World,
     proxy: Proxy,
     binary: PathBuf,
+    log: Log,
     /// Of the scenario in hand.
     pub seed: u64,
 }
 
+impl Log {
+    fn setting(self) -> &'static str {
+        if self == Self::On { "ddl_log = true" } else { "" }
+    }
+}
+
 impl Theatre {
-    pub fn new(version: u32) -> Self {
+    pub fn new(version: u32, log: Log) -> Self {
         let schema = include_str!("schema.sql");
         let mut world =
             World::bare(Setup { version, schema, settings: &["autovacuum=off"], ..SHOP });
-        world.configure(&format!("[witness]\nwatched_tables = {:?}", &WATCHABLE[..6]));
+        world.configure(&format!(
+            "[witness]\nwatched_tables = {:?}\n{}",
+            &WATCHABLE[..6],
+            log.setting()
+        ));
         world.init();
         world.db = Sql::connect(&format!("{} dbname=postgres", world.admin_dsn())).unwrap();
         world.db.run("ALTER DATABASE shop RENAME TO start");
         let binary = std::env::var_os("PGWITNESS_MODEL_BINARY").unwrap_or(BINARY.into()).into();
-        Self { proxy: world.proxied(), world, binary, seed: 0 }
+        Self { proxy: world.proxied(), world, binary, log, seed: 0 }
     }
 }
 
@@ -170,6 +188,10 @@ impl<'a> Stage<'a> {
         self.state.get_or_insert_with(|| Rc::new(Snapshot::take(&self.main.sql))).clone()
     }
 
+    pub fn log(&self) -> Log {
+        self.theatre.log
+    }
+
     pub fn lists(&self) -> Lists<'_> {
         Lists { watched: &self.watched, sensitive: &self.sensitive }
     }
@@ -257,6 +279,7 @@ impl<'a> Stage<'a> {
 
     fn write_config(&self) {
         let Self { watched, sensitive, .. } = self;
+        let log = self.log().setting();
         let interval = if self.is_mistyped { "15ms" } else { "'15ms'" };
         let config = format!(
             "witness_dsn = '${{SHOP_WITNESS_DSN}}'
@@ -265,6 +288,7 @@ impl<'a> Stage<'a> {
              sensitive_columns = {sensitive:?}
              message_prefixes = ['{MESSAGE_PREFIX}']
              look_interval = {interval}
+             {log}
              [[sinks]]
              kind = 'file'
              path = 'alerts.jsonl'"

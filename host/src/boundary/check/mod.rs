@@ -117,12 +117,13 @@ pub fn all(subject: &Subject<'_>) -> Vec<Line> {
         server::slot(subject),
         server::tls(subject.transport),
         neighbours::backups(subject.setup),
-        neighbours::subscribers(subject.setup),
+        neighbours::subscribers(subject),
         neighbours::synchronous_standby(subject),
         neighbours::future_writes(subject),
         tables::new_tables(subject.setup),
     ];
     lines.extend(access::service_roles(subject));
+    lines.extend(tables::ddl_log(subject));
     lines
 }
 

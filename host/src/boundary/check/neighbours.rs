@@ -13,9 +13,9 @@ pub fn backups(setup: &Setup) -> Line {
     remarks.line("backups", "every login that can read all other tables can read the ledger")
 }
 
-pub fn subscribers(setup: &Setup) -> Line {
+pub fn subscribers(Subject { scope, setup, .. }: &Subject<'_>) -> Line {
     let mut remarks = Remarks::default();
-    for hazard in hazards::subscribers(&setup.around) {
+    for hazard in hazards::subscribers(scope, &setup.around) {
         remarks.hazard(Status::Warn, hazard);
     }
     remarks.line("subscribers", "no other publication takes the ledger in")

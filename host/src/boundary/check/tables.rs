@@ -58,7 +58,7 @@ pub fn watched_tables(&Subject { scope, catalog, setup, .. }: &Subject<'_>) -> L
                 "Write policies on the columns that it is computed from, or upgrade to Postgres 18",
             );
         }
-        if table.kind == TableKind::Partitioned || roots.contains(&table.oid) {
+        if !scope.ddl_log && (table.kind == TableKind::Partitioned || roots.contains(&table.oid)) {
             remarks.note(format!(
                 "{name} has partitions or children: run `pgwitness init --apply` after adding one, and know that \
                  one created, used and dropped between two looks leaves no trace in the catalogs"
@@ -81,6 +81,28 @@ pub fn triggers(&Subject { scope, catalog, setup, .. }: &Subject<'_>) -> Line {
         }
     }
     remarks.line("triggers", "no triggers, rules or cascading foreign keys on watched tables")
+}
+
+/// `None` if the config does not speak of the log, and it is not there.
+pub fn ddl_log(&Subject { scope, catalog, setup, .. }: &Subject<'_>) -> Option<Line> {
+    let mut remarks = Remarks::default();
+    if let Some(hazard) = hazards::unusable_ddl_log(scope, catalog) {
+        remarks.hazard(Status::Fail, hazard);
+    }
+    if !scope.ddl_log && catalog.ddl_log.as_ref().is_some_and(|it| it.is_in(&scope.publication)) {
+        remarks.warn("the DDL log is published, but witness.ddl_log is off", RUN_INIT);
+    }
+    if !scope.ddl_log && !scope.maintenance_roles.is_empty() {
+        remarks.warn(
+            "maintenance_roles does nothing without the DDL log",
+            "Set witness.ddl_log = true",
+        );
+    }
+    for role in scope.maintenance_roles.iter().filter(|role| setup.role(role).is_none()) {
+        remarks.warn(format!("there is no role {role}"), "Correct witness.maintenance_roles");
+    }
+    let line = remarks.line("ddl_log", "its event triggers are intact, and its table is published");
+    (scope.ddl_log || line.status != Status::Pass).then_some(line)
 }
 
 pub fn new_tables(setup: &Setup) -> Line {

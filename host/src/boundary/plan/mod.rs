@@ -1,5 +1,6 @@
 //! The statements that take a database to the boundary its config asks for, and back again.
 
+mod ddl_log;
 mod identity;
 mod ledger_objects;
 mod planner;
@@ -34,6 +35,7 @@ pub fn make(
     let after_roles = planner.plan.steps.len();
     planner.create_ledger();
     let after_ledger = planner.plan.steps.len();
+    planner.mark_as_init();
     planner.publish();
     planner.grant_ledger();
     planner.grant_tables();
@@ -41,6 +43,7 @@ pub fn make(
     // These can grant to the user, and a handover takes the old owner's grants with it.
     planner.keep_backups_working();
     planner.grant_service_roles();
+    planner.set_ddl_log_up();
     planner.save_notes(after_ledger);
     planner.borrow_owner(after_roles);
     planner.turn_decoding_on();

@@ -34,7 +34,7 @@ pub fn refusals(scope: &Scope, catalog: &Catalog, setup: &Setup) -> Vec<String> 
 impl Planner<'_> {
     pub(super) fn foresee_harm(&mut self, application_name: &str) {
         let (catalog, setup, around) = (self.catalog, self.setup, &self.setup.around);
-        let mut found: Vec<_> = hazards::subscribers(around).collect();
+        let mut found: Vec<_> = hazards::subscribers(self.scope, around).collect();
         found.extend(hazards::synchronous_standby(around, application_name));
         found.extend(setup.readers_without_ledger.iter().map(|role| hazards::others_backup(role)));
         let mut joins = false;

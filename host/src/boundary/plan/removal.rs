@@ -53,6 +53,7 @@ pub fn make(
         );
         return planner.plan;
     }
+    planner.leave_ddl_log();
     planner.drop_publication();
     let others = first_few(others.map(|other| &other.name), ", ");
     if others.is_empty() {
@@ -92,10 +93,11 @@ impl Planner<'_> {
         let ledger = self.catalog.table(&TableName::ledger());
         let was_cut_short = ledger.is_none_or(|ledger| ledger.member.is_none());
         let is_ours = |oid| was_cut_short && watched.contains_key(oid);
-        let tables =
-            self.catalog.tables.values().filter(|it| it.member.is_some() || is_ours(&it.oid));
+        let tables = (self.catalog.tables.values())
+            .filter(|it| it.member.is_some() || is_ours(&it.oid) || self.is_adopted(it));
         let start = self.plan.steps.len();
-        self.restore_identities(tables.collect());
+        let tables = tables.collect();
+        self.restore_identities(tables);
         if !can_go_on {
             self.plan.left.extend(self.plan.steps.drain(start..));
         }

@@ -12,6 +12,15 @@ impl Planner<'_> {
         self.setup.tables.get(&table.oid).is_some_and(|table| self.acts_as(&table.owner))
     }
 
+    pub(super) fn is_published_above(&self, table: &CatalogTable) -> bool {
+        table.is_partition && self.catalog.ancestors(table).iter().any(|it| it.member.is_some())
+    }
+
+    /// Whether its full identity, if it has that, is the DDL log's doing.
+    pub(super) fn is_adopted(&self, table: &CatalogTable) -> bool {
+        self.catalog.ddl_log.is_some() && table.member.is_none() && self.is_published_above(table)
+    }
+
     pub(super) fn controls_publication(&mut self) -> bool {
         self.controls(
             self.catalog.publication.as_ref().map(|publication| publication.owner.as_str()),
@@ -40,7 +49,12 @@ impl Planner<'_> {
         let watched = self.catalog.watched(self.scope);
         let mut leaving = Vec::new();
         for table in self.catalog.tables.values() {
-            let Some(member) = &table.member else { continue };
+            let Some(member) = &table.member else {
+                leaving.extend(
+                    (self.is_adopted(table) && !watched.contains_key(&table.oid)).then_some(table),
+                );
+                continue;
+            };
             let name = table.name.typed();
             if !watched.contains_key(&table.oid) {
                 let why = format!("{name} is no longer watched");
@@ -62,6 +76,7 @@ impl Planner<'_> {
         let options_hold = self.set_publication_options();
         let watched = self.catalog.watched(self.scope);
         let joining = watched.values().map(|it| it.table).filter(|table| table.member.is_none());
+        let joining = joining.filter(|table| !(table.full_identity && self.is_adopted(table)));
         self.remember_identities(joining.collect());
         if self.catalog.table(&TableName::ledger()).is_none() {
             let possible = self.controls_ledger();
@@ -79,7 +94,13 @@ impl Planner<'_> {
             let possible = |planner: &mut Self| {
                 planner.owns(table) && options_hold && (!narrowed || planner.controls_publication())
             };
-            if !table.full_identity && table.kind == TableKind::Ordinary && !table.name.is(LEDGER) {
+            // The log's gap is this transaction alone, so the lock must wait out earlier writers.
+            let needs_lock =
+                self.is_logged() && table.member.is_none() && !self.is_published_above(table);
+            if (!table.full_identity || needs_lock)
+                && table.kind == TableKind::Ordinary
+                && !table.name.is(LEDGER)
+            {
                 let possible = possible(self);
                 self.set_identity(
                     possible,

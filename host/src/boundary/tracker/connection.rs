@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{BoundaryTracker, Cursor, KnownCatalog, LedgerMark};
+use super::{BoundaryTracker, Cursor, KnownCatalog, LedgerMark, differences};
 use crate::boundary::catalog::Look;
-use crate::boundary::defect::{self, Flaw};
+use crate::boundary::defect::{self, Defect, Flaw};
 use crate::boundary::history::{CommitId, Kinship, System};
 use crate::boundary::{gap_code as code, halts};
 use crate::evidence::record::{Event, Halt, Record};
@@ -25,7 +25,14 @@ impl BoundaryTracker {
     pub fn check_start(&mut self, look: &Look) -> Result<(), Halt> {
         let resuming = self.cursor.position.is_some();
         let mut defects = defect::find(&look.catalog, &self.scope);
-        defects.retain(|defect| defect.blocks_restart() || !resuming);
+        // The DDL log may say that a table was dropped. If it does not, a gap stays open.
+        let was_watched = |defect: &Defect| {
+            let listed = self
+                .boundary()
+                .is_some_and(|it| defect.tables.iter().all(|name| it.tables.contains_key(name)));
+            self.scope.ddl_log && self.known.log.is_some() && defect.flaw == Flaw::NoTable && listed
+        };
+        defects.retain(|defect| !resuming || defect.blocks_restart() && !was_watched(defect));
         let Some(first) = defects.first() else { return self.check_ledger_function(&look.catalog) };
         if resuming {
             self.distrust_past(self.position());
@@ -46,6 +53,7 @@ impl BoundaryTracker {
         self.forget_connection();
         self.known.unplace_past(Position::default());
         // Whatever differs from an earlier look lies inside the gap of `rebaseline`.
+        self.forget_log();
         self.absorb(look);
         self.catch_up();
     }
@@ -90,7 +98,10 @@ impl BoundaryTracker {
 
         self.distrust_past(resume_at);
         self.lift_unlisted(look);
-        let suspicions = self.absorb(look);
+        // The log's trails may run through commits that this server lacks.
+        let mut suspicions =
+            differences::suspicions(if forked { self.forget_log() } else { Vec::new() });
+        suspicions.extend(self.absorb(look));
         self.catch_up();
         self.open_gaps(suspicions);
         if lost_sight {
@@ -115,6 +126,7 @@ impl BoundaryTracker {
         self.latest = None;
         self.in_hand = None;
         self.described.clear();
+        self.release_held_look();
     }
 
     /// Returns whether the timeline has changed.
@@ -279,5 +291,6 @@ impl BoundaryTracker {
     pub fn abandon_transaction(&mut self) {
         self.in_hand = None;
         self.catch_up();
+        self.settle_log();
     }
 }

@@ -64,22 +64,28 @@ impl Described {
         self.doubts.unseen_ddl
     }
 
-    /// What it says happened between two looks.
-    pub fn suspicions(&self, known: &KnownCatalog, named: &Named) -> Vec<Suspicion> {
+    /// What it may have been, if the looks cannot account for it.
+    pub fn as_stranger(&self, known: &KnownCatalog) -> Option<Suspicion> {
+        if !is_stranger(known.tables.get(&self.relation.oid)) {
+            return None;
+        }
+        let parents = known.latest_tables().filter(|(_, it)| passing::is_watched_parent(it));
+        let tables: HashSet<_> = parents.map(|(_, it)| it.highest().to_string()).collect();
+        (!tables.is_empty()).then(|| Suspicion {
+            code: code::PARTITIONS_CHANGED,
+            tables: tables.into_iter().collect(),
+            detail: format!(
+                "{} was written, but a look missed it: it may have been a partition or child",
+                self.relation.name
+            ),
+        })
+    }
+
+    /// What it says happened between two looks. With the DDL log, those answer for new columns.
+    pub fn suspicions(&self, known: &KnownCatalog, named: &Named, has_log: bool) -> Vec<Suspicion> {
         let name = &self.relation.name;
         let table = known.tables.get(&self.relation.oid);
         let mut found = Vec::new();
-        if is_stranger(table) {
-            let parents = known.latest_tables().filter(|(_, it)| passing::is_watched_parent(it));
-            let tables: HashSet<_> = parents.map(|(_, it)| it.highest().to_string()).collect();
-            found.extend((!tables.is_empty()).then(|| Suspicion {
-                code: code::PARTITIONS_CHANGED,
-                tables: tables.into_iter().collect(),
-                detail: format!(
-                    "{name} was written, but a look missed it: it may have been a partition or child"
-                ),
-            }));
-        }
         let Some((table, state)) = table.and_then(|it| Some((it, named.watched_state(it)?))) else {
             return found;
         };
@@ -92,7 +98,7 @@ impl Described {
             });
         }
         let unchecked = self.new_columns_before_rewrite(table);
-        if !unchecked.is_empty() {
+        if !unchecked.is_empty() && !has_log {
             let detail = format!(
                 "{} was rewritten, perhaps after rows were written with the new column {}",
                 state.name,

@@ -1,18 +1,52 @@
 //! What two looks say happened between them.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use serde::{Deserialize, Serialize};
 
 use super::gaps::Suspicion;
 use super::known::{KnownCatalog, Named, Objects, Seen};
 use super::passing::{self, Span};
 use super::table::{KnownTable, TableState};
 use crate::boundary::catalog::CatalogType;
+use crate::boundary::ddl_log::facts::Subject;
 use crate::boundary::gap_code as code;
 use crate::evidence::name::{LEDGER, TableName};
 use crate::text;
 
-/// At most one suspicion for each code.
-pub fn between(old: &KnownCatalog, new: &Seen, named: &Named, all: &[String]) -> Vec<Suspicion> {
+/// One thing that may have hidden changes.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Happening {
+    code: String,
+    tables: Vec<String>,
+    what: String,
+    /// The DDL log explains it by accounting for all of these. Empty if it never can.
+    pub subjects: Vec<Subject>,
+}
+
+impl Happening {
+    pub fn new(code: &str, tables: Vec<String>, what: String) -> Self {
+        Self { code: code.into(), tables, what, subjects: Vec::new() }
+    }
+}
+
+/// At most one for each code.
+pub fn suspicions(happenings: Vec<Happening>) -> Vec<Suspicion> {
+    let suspicion = |code: &'static str| {
+        let alike = happenings.iter().filter(|it| it.code == code);
+        let tables: BTreeSet<_> = alike.clone().flat_map(|it| &it.tables).cloned().collect();
+        let mut told = HashSet::new();
+        let detail = text::first_few(alike.map(|it| &it.what).filter(|it| told.insert(*it)), "; ");
+        (!detail.is_empty()).then(|| Suspicion {
+            code,
+            tables: tables.into_iter().collect(),
+            detail,
+        })
+    };
+    code::OF_LOOKS.into_iter().filter_map(suspicion).collect()
+}
+
+pub fn between(old: &KnownCatalog, new: &Seen, named: &Named, all: &[String]) -> Vec<Happening> {
     let Some(objects) = &old.objects else { return Vec::new() };
     let mut found = Found::default();
     found.in_objects(objects, &new.objects, all);
@@ -36,15 +70,26 @@ pub fn between(old: &KnownCatalog, new: &Seen, named: &Named, all: &[String]) ->
         let joins = table.under.iter().any(|above| watched_before.contains(above))
             && before.is_none_or(|before| before.parents != table.parents);
         if takes_name && table.watched && !joins {
-            found.about(code::TABLE_REPLACED, table, "is now another table under the same name");
+            let what = "is now another table under the same name";
+            // Partitions' names come round again, and nothing goes by them.
+            let subjects = if named.contains(&table.name) { Vec::new() } else { own(*oid) };
+            found.about(code::TABLE_REPLACED, table, what, subjects);
         } else if joins {
-            found.about(code::PARTITIONS_CHANGED, table, "became a partition or child");
+            found.about(code::PARTITIONS_CHANGED, table, "became a partition or child", own(*oid));
         } else if same_publication {
-            found.in_membership(before, table);
+            found.in_membership(*oid, before, table);
         }
         if table.watched {
-            if let Some(what) = known.and_then(|known| rewrite(known, table)) {
-                found.about(code::TABLE_REWRITTEN, table, &what);
+            let has_log = old.log.is_some();
+            if let Some(what) = known.and_then(|known| rewrite(known, table, has_log)) {
+                // A partition's columns are accounted for as its ancestors'.
+                let line = table.lineage.iter().map(|(oid, _)| *oid).chain([*oid]);
+                found.about(
+                    code::TABLE_REWRITTEN,
+                    table,
+                    &what,
+                    line.map(Subject::Table).collect(),
+                );
             }
             found.in_types(table, objects, &new.objects);
         }
@@ -52,14 +97,18 @@ pub fn between(old: &KnownCatalog, new: &Seen, named: &Named, all: &[String]) ->
     for (oid, before) in old.latest_tables().filter(|(_, table)| named.still_watches(table)) {
         let now = new.tables.get(&oid).filter(|now| now.watched);
         if named.contains(&before.name) {
-            found.in_name(before, now);
+            found.in_name(oid, before, now);
         }
         if !before.under.is_empty() {
-            found.in_lineage(before, now);
+            found.in_lineage(oid, before, now);
         }
     }
     found.in_passing(old, new);
-    found.into_suspicions()
+    found.0
+}
+
+fn own(table: u32) -> Vec<Subject> {
+    vec![Subject::Table(table), Subject::Member(table)]
 }
 
 fn is_only_regranted(old: &Objects, new: &Objects) -> bool {
@@ -70,7 +119,7 @@ fn is_only_regranted(old: &Objects, new: &Objects) -> bool {
 }
 
 /// How every row of a table may have changed with nothing in the stream.
-fn rewrite(known: &KnownTable, new: &TableState) -> Option<String> {
+fn rewrite(known: &KnownTable, new: &TableState, has_log: bool) -> Option<String> {
     let old = known.latest()?;
     let took_name = |name, attnum| known.names.get(name).is_some_and(|last| *last != attnum);
     if let Some(column) = new.columns.iter().find(|it| took_name(&it.name, it.attnum)) {
@@ -81,7 +130,11 @@ fn rewrite(known: &KnownTable, new: &TableState) -> Option<String> {
     }
     let (mut altered, mut perhaps) = (Vec::new(), Vec::new());
     for column in &new.columns {
-        let Some(before) = old.column(column.attnum) else { continue };
+        let Some(before) = old.column(column.attnum) else {
+            // With no log, this waits for the stream to show that the new column was written.
+            perhaps.extend(has_log.then_some(&column.name));
+            continue;
+        };
         // Retyping a column remakes its default.
         let kept_default = column.default_oid.is_some() && column.default_oid == before.default_oid;
         if column.xmin == before.xmin || kept_default {
@@ -116,34 +169,30 @@ fn redefinition(old: &CatalogType, new: &CatalogType) -> Option<&'static str> {
 }
 
 #[derive(Default)]
-struct Found(BTreeMap<&'static str, OfOneCode>);
-
-#[derive(Default)]
-struct OfOneCode {
-    tables: BTreeSet<String>,
-    happenings: Vec<String>,
-}
+struct Found(Vec<Happening>);
 
 impl Found {
     fn in_objects(&mut self, old: &Objects, new: &Objects, all: &[String]) {
-        let all = || all.iter().cloned();
+        let all = || all.to_vec();
         match (old.publication, new.publication) {
             (old, new) if old == new => {}
             (Some(old), Some(new)) if old.0 == new.0 => {
-                self.add(code::PUBLICATION_CHANGED, all(), "the publication was altered".into());
+                let (what, subject) =
+                    ("the publication was altered".into(), Subject::Publication(new.0));
+                self.add(code::PUBLICATION_CHANGED, all(), what, vec![subject]);
             }
             _ => {
                 let what = "the publication was dropped or renamed".into();
-                self.add(code::PUBLICATION_GAP, all(), what);
+                self.add(code::PUBLICATION_GAP, all(), what, Vec::new());
             }
         }
         if old.begin_action != new.begin_action && !is_only_regranted(old, new) {
             let what = "deedglass.begin_action was altered, so ledger rows may not be its own";
-            self.add(code::LEDGER_FUNCTION_CHANGED, [LEDGER.to_owned()], what.into());
+            self.add(code::LEDGER_FUNCTION_CHANGED, vec![LEDGER.into()], what.into(), Vec::new());
         }
     }
 
-    fn in_membership(&mut self, before: Option<&TableState>, table: &TableState) {
+    fn in_membership(&mut self, oid: u32, before: Option<&TableState>, table: &TableState) {
         let what = match (before.and_then(|before| before.member), table.member) {
             (before, now) if before == now => return,
             (None, _) => "was added to the publication",
@@ -151,7 +200,7 @@ impl Found {
             (_, None) if table.watched => "was dropped from the publication",
             (_, None) => return,
         };
-        self.about(code::PUBLICATION_CHANGED, table, what);
+        self.about(code::PUBLICATION_CHANGED, table, what, vec![Subject::Member(oid)]);
     }
 
     fn in_types(&mut self, table: &TableState, old: &Objects, new: &Objects) {
@@ -161,14 +210,14 @@ impl Found {
                 if let Some(what) = redefinition(old, new) {
                     let (column, name) = (&column.name, &new.name);
                     let what = format!("holds in {column} values of the type {name}, which {what}");
-                    self.about(code::TABLE_REWRITTEN, table, &what);
+                    self.about(code::TABLE_REWRITTEN, table, &what, vec![Subject::Type(*oid)]);
                 }
             }
         }
     }
 
     /// For a table that the config names: whether the name may have stood for another table.
-    fn in_name(&mut self, before: &TableState, now: Option<&TableState>) {
+    fn in_name(&mut self, oid: u32, before: &TableState, now: Option<&TableState>) {
         // Another schema of the ledger's name could hold only a function that binds nothing.
         let schema_counts = before.schema_version.is_some() && before.name != TableName::ledger();
         let what = match now.filter(|now| now.name == before.name) {
@@ -181,10 +230,12 @@ impl Found {
             }
             Some(_) => return,
         };
-        self.about(code::TABLE_REPLACED, before, what);
+        let schema = before.schema_version.map(|schema| Subject::Schema(schema.0));
+        let subjects = schema.into_iter().chain([Subject::Table(oid)]).collect();
+        self.about(code::TABLE_REPLACED, before, what, subjects);
     }
 
-    fn in_lineage(&mut self, before: &TableState, now: Option<&TableState>) {
+    fn in_lineage(&mut self, oid: u32, before: &TableState, now: Option<&TableState>) {
         let what = match now {
             // Postgres stops SET UNLOGGED only on a table that is published by name.
             Some(now) if before.member.is_none() && now.filenode != before.filenode => {
@@ -193,7 +244,7 @@ impl Found {
             Some(now) if now.parents == before.parents => return,
             _ => "was detached or dropped",
         };
-        self.about(code::PARTITIONS_CHANGED, before, what);
+        self.about(code::PARTITIONS_CHANGED, before, what, vec![Subject::Table(oid)]);
     }
 
     fn in_passing(&mut self, old: &KnownCatalog, new: &Seen) {
@@ -211,27 +262,21 @@ impl Found {
             let names: Vec<_> = possible.map(|it| it.now.highest().to_string()).collect();
             if !names.is_empty() {
                 let what = "was altered as if it had been a partition or child for a while";
-                self.add(code::PARTITIONS_CHANGED, names, format!("{} {what}", table.now.name));
+                let what = format!("{} {what}", table.now.name);
+                self.add(code::PARTITIONS_CHANGED, names, what, vec![Subject::Table(table.oid)]);
             }
         }
     }
 
-    fn add(&mut self, code: &'static str, tables: impl IntoIterator<Item = String>, what: String) {
-        let found = self.0.entry(code).or_default();
-        found.tables.extend(tables);
-        found.happenings.push(what);
+    fn add(&mut self, code: &str, tables: Vec<String>, what: String, subjects: Vec<Subject>) {
+        self.0.push(Happening { subjects, ..Happening::new(code, tables, what) });
     }
 
-    fn about(&mut self, code: &'static str, table: &TableState, what: &str) {
-        self.add(code, table.names_for_gap(), format!("{} {what}", table.name));
-    }
-
-    fn into_suspicions(self) -> Vec<Suspicion> {
-        let suspicion = |(code, OfOneCode { tables, happenings })| Suspicion {
-            code,
-            tables: tables.into_iter().collect(),
-            detail: text::first_few(&happenings, "; "),
-        };
-        self.0.into_iter().map(suspicion).collect()
+    fn about(&mut self, code: &str, table: &TableState, what: &str, mut subjects: Vec<Subject>) {
+        // Attribution depends on the ledger at once, before the log could explain anything.
+        if table.name.is(LEDGER) {
+            subjects.clear();
+        }
+        self.add(code, table.names_for_gap(), format!("{} {what}", table.name), subjects);
     }
 }

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use crate::boundary::catalog::Look;
-use crate::evidence::record::Gap;
+use crate::evidence::record::{Gap, Severity};
 use crate::evidence::{Lsn, Time};
 
 /// A reason to think that changes to some tables may have been hidden.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Suspicion {
     pub code: &'static str,
     pub tables: Vec<String>,
@@ -77,10 +77,17 @@ impl Gaps {
     }
 
     /// A gap whose two ends are known at once.
-    pub fn span(&mut self, suspicion: Suspicion, from: Lsn, to: Lsn, now: Time) -> Vec<Gap> {
-        let opened = self.add(suspicion, from, now);
-        let closed = self.tracked.last_mut().map(|tracked| close(&mut tracked.gap, to, now));
-        [opened].into_iter().chain(closed).collect()
+    pub fn span(
+        &mut self,
+        suspicion: Suspicion,
+        severity: Option<Severity>,
+        (from, to): (Lsn, Lsn),
+        now: Time,
+    ) -> [Gap; 2] {
+        self.add(suspicion, from, now);
+        let gap = &mut self.tracked.last_mut().expect("a gap was just added").gap;
+        gap.severity = severity;
+        [gap.clone(), close(gap, to, now)]
     }
 
     fn add(&mut self, suspicion: Suspicion, from_lsn: Lsn, now: Time) -> Gap {
@@ -88,14 +95,21 @@ impl Gaps {
         tables.sort();
         self.opened += 1;
         let (id, code) = (self.opened, code.into());
-        let gap = Gap { id, at: now, code, tables, from_lsn, to_lsn: None, detail };
+        let gap = Gap { id, at: now, code, tables, from_lsn, to_lsn: None, detail, severity: None };
         self.tracked.push(Tracked { gap: gap.clone(), horizon: None });
         gap
     }
 
     /// Ages the open gaps by one look. `holes` are what the catalogs still hide: each keeps a gap
-    /// open, a new one after `from_lsn` if need be.
-    pub fn age(&mut self, look: &Look, holes: Vec<Suspicion>, from: Lsn, now: Time) -> Vec<Gap> {
+    /// open, a new one after `from_lsn` if need be. No gap closes unless `may_close`.
+    pub fn age(
+        &mut self,
+        look: &Look,
+        may_close: bool,
+        holes: Vec<Suspicion>,
+        from: Lsn,
+        now: Time,
+    ) -> Vec<Gap> {
         let (mut changed, mut held) = (Vec::new(), Vec::new());
         for hole in holes {
             let holding = self.open().find(|gap| names_all(gap, &hole.tables)).map(|gap| gap.id);
@@ -105,7 +119,7 @@ impl Gaps {
             held.push(holding.unwrap_or(self.opened));
         }
         for tracked in self.open_mut() {
-            if held.contains(&tracked.gap.id) {
+            if held.contains(&tracked.gap.id) || !may_close {
                 tracked.horizon = None;
             } else if look.is_settled() {
                 // A crash can give out again the xids that never reached the WAL.

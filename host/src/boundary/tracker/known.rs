@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::log::LogState;
 use super::released::Fingerprint;
 use super::secrets::Secrets;
 use super::table::{KnownTable, TableState};
@@ -28,6 +29,12 @@ pub struct KnownCatalog {
     pub(super) shapes: Shapes,
     /// Hashes of the hazards that have been alerted on, and still stand.
     pub(super) hazards: BTreeSet<u64>,
+    /// `None` unless the DDL log is in use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) log: Option<LogState>,
+    /// The watched tables that the log saw dropped. While it is in use, their absence hides nothing.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) dropped_tables: BTreeSet<TableName>,
     /// As last recorded.
     pub(super) boundary: Option<Boundary>,
     /// What release 1.0.0 stored in place of the first three.

@@ -13,7 +13,9 @@ use crate::text;
 impl BoundaryTracker {
     /// From where the ledger must be read and compared with the evidence, if there is doubt.
     pub fn ledger_to_compare(&self) -> Option<&LedgerMark> {
-        let in_doubt = self.cursor.ledger_in_doubt || self.cursor.gaps.all().next().is_some();
+        let in_doubt = self.cursor.ledger_in_doubt
+            || self.cursor.gaps.all().next().is_some()
+            || self.awaits_log();
         self.cursor.ledger_mark.as_ref().filter(|_| in_doubt)
     }
 

@@ -23,6 +23,8 @@ pub fn relist(known: &mut KnownCatalog, scope: &Scope, named: &Named, history: u
         watched_tables: Some(scope.watched.iter().map(ToString::to_string).collect()),
         writable_tables: scope.writable.iter().map(ToString::to_string).collect(),
         sensitive_columns: scope.sensitive.iter().map(ToString::to_string).collect(),
+        ddl_log: scope.ddl_log,
+        maintenance_roles: scope.maintenance_roles.clone(),
         renames: last.renames,
         rekeyed_tables: last.rekeyed_tables.clone(),
         ..Boundary::default()
@@ -148,12 +150,22 @@ pub fn weakenings(
     scope: &Scope,
 ) -> Vec<String> {
     let watched: HashSet<_> = new.watched().iter().chain(new.tables.keys()).collect();
-    let unwatched = old.watched().iter().filter(|table| !watched.contains(table));
+    let is_dropped = |table: &str| known.dropped_tables.iter().any(|dropped| dropped.is(table));
+    let unwatched =
+        old.watched().iter().filter(|table| !watched.contains(table) && !is_dropped(table));
     let sensitive: HashSet<_> = new.sensitive_columns.iter().collect();
     let revealed = old.sensitive_columns.iter().filter(|column| {
-        !sensitive.contains(column) && !known.secrets.is_superseded(column, &scope.sensitive)
+        !sensitive.contains(column)
+            && !known.secrets.is_superseded(column, &scope.sensitive)
+            && !column.rsplit_once('.').is_some_and(|(table, _)| is_dropped(table))
     });
+    let quieted = new
+        .maintenance_roles
+        .iter()
+        .filter(|role| old.ddl_log && !old.maintenance_roles.contains(role));
     (unwatched.map(|table| format!("{table} is no longer watched")))
         .chain(revealed.map(|column| format!("{column} is no longer sensitive")))
+        .chain(quieted.map(|role| format!("{role} is now a maintenance role")))
+        .chain((old.ddl_log && !new.ddl_log).then(|| "the DDL log is no longer read".into()))
         .collect()
 }

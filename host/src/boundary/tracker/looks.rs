@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use super::differences::Happening;
 use super::gaps::Suspicion;
 use super::known::Seen;
 use super::{BoundaryTracker, differences, listing};
 use crate::boundary::catalog::{Catalog, Look};
-use crate::boundary::{defect, gap_code as code, halts, ledger};
+use crate::boundary::defect::{self, Defect};
+use crate::boundary::{gap_code as code, halts, ledger};
 use crate::evidence::record::{Checkpoint, Event, Halt, Record};
 use crate::evidence::{Lsn, Position};
 use crate::text;
@@ -18,24 +20,34 @@ impl BoundaryTracker {
         let suspicions = self.absorb(look);
         self.catch_up();
         self.open_gaps(suspicions);
+        self.conclude_or_hold();
+        Ok(())
+    }
 
-        let defects = self.latest.iter().flat_map(|(_, defects)| defects);
-        let hole = |defect: &defect::Defect| {
-            let code = defect.gap_code()?;
+    /// Opens and closes gaps by a look whose differences are all explained or recorded, and vouches.
+    pub(super) fn conclude(&mut self, look: &Look, defects: &[Defect]) {
+        let hole = |defect: &Defect| {
+            let code = defect.gap_code().filter(|_| !self.is_known_dropped(defect))?;
             let tables =
                 if defect.tables.is_empty() { self.every_table() } else { defect.tables.clone() };
             Some(Suspicion { code, tables, detail: defect.to_string() })
         };
-        let holes = defects.filter_map(hole).collect();
+        let holes = defects.iter().filter_map(hole).collect();
+        let may_close = self.log.is_bend_seen_by(look);
         let since = self.cursor.clean_through;
-        let changed = self.cursor.gaps.age(look, holes, since, (self.clock)());
+        let changed = self.cursor.gaps.age(look, may_close, holes, since, (self.clock)());
         self.record_gaps(changed);
         if look.is_settled() && self.cursor.open_gaps().next().is_none() {
             self.cursor.clean_through = since.max(look.vouches_through());
         }
         self.due.checkpoint = true;
         self.catch_up();
-        Ok(())
+    }
+
+    /// The log would show a table that took the name, however briefly.
+    fn is_known_dropped(&self, defect: &Defect) -> bool {
+        self.known.log.is_some()
+            && self.known.dropped_tables.iter().any(|it| defect.is_absence_of(it))
     }
 
     /// Halts if ledger rows can no longer be trusted to come from `begin_action`.
@@ -53,7 +65,7 @@ impl BoundaryTracker {
         }
     }
 
-    /// Makes a look the latest. Returns what it suspects.
+    /// Makes a look the latest. Returns what it suspects, and the DDL log cannot explain.
     pub(super) fn absorb(&mut self, look: &Look) -> Vec<Suspicion> {
         let catalog = &look.catalog;
         self.due.policies |= self.described.values().any(|described| described.awaits_look());
@@ -64,24 +76,23 @@ impl BoundaryTracker {
             return Vec::new();
         }
         let seen = Seen::of(catalog, &self.scope);
-        let mut suspicions =
-            differences::between(&self.known, &seen, &self.named, &self.every_table());
-        suspicions.extend(self.swapped_database(catalog));
+        let mut found = differences::between(&self.known, &seen, &self.named, &self.every_table());
+        found.extend(self.swapped_database(catalog));
         self.known.expect_shapes(catalog, &self.scope);
         if self.known.absorb(seen, look.wal_after) {
             self.catalog_changed();
         }
         self.latest = Some((look.clone(), defect::find(catalog, &self.scope)));
-        suspicions
+        differences::suspicions(self.defer(look, found))
     }
 
     /// Postgres renames no database that anyone is connected to, so this is asked only on connecting.
-    fn swapped_database(&self, catalog: &Catalog) -> Option<Suspicion> {
+    fn swapped_database(&self, catalog: &Catalog) -> Option<Happening> {
         let known = self.known.objects.as_ref()?.database.filter(|_| self.latest.is_none())?;
         let detail =
             "the database was renamed and renamed back, or changed owner, grants or options";
         (known != catalog.database)
-            .then(|| self.about_everything(code::TABLE_REPLACED, detail.into()))
+            .then(|| Happening::new(code::TABLE_REPLACED, self.every_table(), detail.into()))
     }
 
     /// A stream that lags is read under the latest look's boundary, which may now misdescribe even

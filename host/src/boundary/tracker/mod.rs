@@ -2,7 +2,7 @@
 //! the items to store. `docs/soundness.md` has the argument for why its checkpoints are true.
 //!
 //! All its state is private, and changes only through the transitions in [`connection`], [`looks`],
-//! [`stream`], [`config`], [`hazards`] and [`ledger`]. The other modules here are parts of that state, or functions of it.
+//! [`stream`], [`config`], [`hazards`], [`ledger`] and [`log`]. The other modules here are parts of that state, or functions of it.
 //!
 //! It does *not* see what leaves no trace in either source; `docs/boundary.md` lists that.
 
@@ -17,6 +17,7 @@ mod hazards;
 mod known;
 mod ledger;
 mod listing;
+mod log;
 mod looks;
 mod passing;
 mod released;
@@ -37,6 +38,7 @@ pub use stream::Inquiry;
 use self::described::Described;
 use self::gaps::Suspicion;
 use self::known::Named;
+use self::log::{Gathered, LogProgress};
 use self::table::KnownTable;
 use super::Scope;
 use super::catalog::Look;
@@ -77,6 +79,7 @@ struct InHand {
     xid: u32,
     /// Its tables' new shapes, which count once it commits.
     shapes: Shapes,
+    log: Gathered,
 }
 
 /// Work that a change of state has left for a better moment.
@@ -106,6 +109,7 @@ pub struct BoundaryTracker {
     latest: Option<(Look, Vec<Defect>)>,
     described: HashMap<u32, Described>,
     in_hand: Option<InHand>,
+    log: LogProgress,
     due: Due,
     items: Vec<Item>,
     last_handed: Option<Cursor>,
@@ -127,6 +131,7 @@ impl BoundaryTracker {
             latest: None,
             described: HashMap::new(),
             in_hand: None,
+            log: LogProgress::default(),
             due: Due { catalog: true, ..Due::default() },
             items: Vec::new(),
             last_handed: None,
@@ -212,7 +217,7 @@ impl BoundaryTracker {
 
     fn span_gap(&mut self, code: &'static str, detail: String, from: Lsn, to: Lsn) {
         let suspicion = self.about_everything(code, detail);
-        let records = self.cursor.gaps.span(suspicion, from, to, (self.clock)());
+        let records = self.cursor.gaps.span(suspicion, None, (from, to), (self.clock)());
         self.record_gaps(records);
     }
 

@@ -9,7 +9,7 @@ use super::table::{KnownTable, TableState};
 
 /// One table, as two looks saw it.
 pub struct Span<'a> {
-    oid: u32,
+    pub oid: u32,
     before: &'a TableState,
     pub now: &'a TableState,
     /// The columns whose catalog rows did not change.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::columns::Doubts;
 use super::described::Described;
 use super::gaps::Suspicion;
-use super::{BoundaryTracker, InHand, Item, Shapes, known};
+use super::{BoundaryTracker, Gathered, InHand, Item, Shapes, known};
 use crate::boundary::catalog::{ColumnVersions, Look};
 use crate::boundary::gap_code as code;
 use crate::evidence::assemble::{Relation, TablePolicy};
@@ -49,6 +49,7 @@ impl BoundaryTracker {
             self.cursor.position = Some(position);
             self.cursor.halt = None;
             self.catch_up();
+            self.settle_log();
         }
     }
 
@@ -56,7 +57,8 @@ impl BoundaryTracker {
         if self.next_change.is_some_and(|next| next <= Position::before(commit_lsn)) {
             self.pass(Position::before(commit_lsn));
         }
-        self.in_hand = Some(InHand { commit_lsn, xid, shapes: Shapes::new() });
+        self.in_hand =
+            Some(InHand { commit_lsn, xid, shapes: Shapes::new(), log: Gathered::default() });
     }
 
     /// `None` if nothing has changed. Ask before reading a transaction's rows, or a lone message.
@@ -64,6 +66,7 @@ impl BoundaryTracker {
         if !std::mem::take(&mut self.due.policies) {
             return None;
         }
+        self.log.judge_again(None);
         let mut policies = Vec::new();
         for (oid, described) in &mut self.described {
             let (commit_lsn, xid) = described.came_in;
@@ -125,7 +128,8 @@ impl BoundaryTracker {
         let looked_past = self.has_looked_past();
         let publication_held = looked_past
             && self.look().is_some_and(Look::is_settled)
-            && !self.cursor.gaps.all().any(|gap| gap.covers(commit_lsn));
+            && !self.cursor.gaps.all().any(|gap| gap.covers(commit_lsn))
+            && !self.known.log.as_ref().is_some_and(|log| log.doubts_publication(Some(oid)));
         let doubts = Doubts {
             narrowed: !publication_held,
             unseen_ddl: !looked_past && !answer.is_some_and(|now| self.is_as_last_seen(oid, now)),
@@ -137,7 +141,15 @@ impl BoundaryTracker {
                 self.due.policies = true;
             }
         }
-        for suspicion in described.suspicions(&self.known, &self.named) {
+        let has_log = self.log_for(xid).is_some();
+        let mut stranger = described.as_stranger(&self.known);
+        if let Some(tx) = self.in_hand.as_mut().filter(|_| has_log) {
+            tx.log.strangers.extend(stranger.take().map(|stranger| (oid, stranger)));
+            self.log.judge_again(Some(oid));
+        }
+        for suspicion in
+            stranger.into_iter().chain(described.suspicions(&self.known, &self.named, has_log))
+        {
             self.suspect_at(suspicion, commit_lsn);
         }
         let policy = described.policy(&self.known, &self.named);
@@ -152,7 +164,7 @@ impl BoundaryTracker {
         self.suspect_at(self.about_everything(code::PUBLICATION_GAP, detail), at);
     }
 
-    fn suspect_at(&mut self, suspicion: Suspicion, commit_lsn: Lsn) {
+    pub(super) fn suspect_at(&mut self, suspicion: Suspicion, commit_lsn: Lsn) {
         if !self.cursor.gaps.explain(&suspicion, commit_lsn) {
             let just_before = Position::before(commit_lsn).last_behind();
             self.open_gap(suspicion, self.cursor.clean_through.min(just_before));
@@ -161,10 +173,13 @@ impl BoundaryTracker {
 
     /// Ends the transaction in hand. `tx` is `None` if it held no evidence.
     pub fn commit(&mut self, tx: Option<Transaction>, end: Position) {
-        if let Some(InHand { shapes, .. }) = self.in_hand.take().filter(|it| !it.shapes.is_empty())
-        {
-            self.known.reshape(shapes.clone());
-            self.items.push(Item::Reshaped(shapes));
+        if let Some(mut in_hand) = self.in_hand.take() {
+            let shapes = std::mem::take(&mut in_hand.shapes);
+            if !shapes.is_empty() {
+                self.known.reshape(shapes.clone());
+                self.items.push(Item::Reshaped(shapes));
+            }
+            self.commit_log(in_hand, tx.as_ref());
         }
         if let Some(mut tx) = tx {
             let hid_ledger = |gap: &Gap| {
@@ -172,7 +187,10 @@ impl BoundaryTracker {
                     && gap.covers(tx.commit_lsn)
                     && gap.tables.iter().any(|table| table == LEDGER)
             };
-            if tx.class == Attribution::ForgedMarker && self.cursor.gaps.all().any(hid_ledger) {
+            if tx.class == Attribution::ForgedMarker
+                && (self.cursor.gaps.all().any(hid_ledger)
+                    || self.known.log.as_ref().is_some_and(|log| log.doubts_publication(None)))
+            {
                 tx.class = Attribution::PublicationGap;
             }
             self.cursor.pass_commit(tx.commit_lsn);
@@ -182,6 +200,7 @@ impl BoundaryTracker {
         self.cursor.position = self.cursor.position.max(Some(end));
         self.cursor.halt = None;
         self.catch_up();
+        self.settle_log();
         if self.due.state || self.due.catalog {
             self.hand_on_state();
         }

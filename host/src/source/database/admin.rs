@@ -32,8 +32,13 @@ impl Database {
         let comment = "SELECT to_json(obj_description(oid, 'pg_namespace'))::text \
                        FROM pg_namespace WHERE nspname = 'deedglass' AND obj_description(oid, 'pg_namespace') IS NOT NULL";
         let notes = Notes::read(self.json::<Option<String>>(comment, &[]).await?.as_deref());
-        let roles: Vec<_> =
-            notes.service_roles.values().flatten().chain(&scope.service_roles).collect();
+        let roles: Vec<_> = notes
+            .service_roles
+            .values()
+            .flatten()
+            .chain(&scope.service_roles)
+            .chain(&scope.maintenance_roles)
+            .collect();
         let oids: Vec<u32> = catalog.tables.keys().copied().collect();
         let sql = include_str!("../sql/setup.sql");
         let setup = self.json(sql, &[(&oids, Type::OID_ARRAY), (&roles, Type::TEXT_ARRAY)]).await?;
@@ -60,6 +65,22 @@ impl Database {
 
     pub async fn table_summaries(&self) -> Result<Vec<TableSummary>, Error> {
         self.json(include_str!("../sql/table_summaries.sql"), &[]).await
+    }
+
+    pub async fn logins(&self) -> Result<Vec<String>, Error> {
+        self.json(
+            "SELECT to_json(ARRAY(SELECT rolname FROM pg_roles WHERE rolcanlogin))::text",
+            &[],
+        )
+        .await
+    }
+
+    /// Azure does not say who may.
+    pub async fn may_create_event_triggers(&self) -> Result<bool, Error> {
+        let sql = "SELECT to_json(bool_or(rolsuper AND rolname = current_user \
+                       OR rolname IN ('rds_superuser', 'cloudsqlsuperuser', 'neon_superuser') AND pg_has_role(oid, 'USAGE') \
+                       OR rolname = 'supabase_admin' AND current_user = 'postgres'))::text FROM pg_roles";
+        self.json(sql, &[]).await
     }
 
     /// Runs the steps in a transaction that is left open for [`Self::commit`], and returns the

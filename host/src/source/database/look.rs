@@ -1,6 +1,6 @@
 //! Takes a look at the catalogs.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -9,8 +9,20 @@ use tokio_postgres::types::Type;
 use super::standing::{array, literal};
 use super::{Database, Error, from_json};
 use crate::boundary::catalog::{Catalog, ColumnVersions, Look, UnfinishedDdl};
+use crate::boundary::ddl_log::{facts, objects};
 use crate::evidence::name::TableName;
 use crate::evidence::{Position, Time};
+
+static CATALOG_SQL: LazyLock<String> = LazyLock::new(|| {
+    let facts = facts::sql(
+        "ARRAY(SELECT oid FROM described)",
+        "ARRAY(SELECT part FROM type_parts)",
+        "ARRAY(SELECT DISTINCT relnamespace FROM pg_class WHERE oid = ANY (ARRAY(SELECT oid FROM described)))",
+        "ARRAY(SELECT oid FROM publication)",
+    );
+    let sql = include_str!("../sql/catalog.sql");
+    sql.replace("{ddl_log}", objects::INSTALLATION_SQL).replace("{facts}", &facts)
+});
 
 /// What makes repeated looks cheap.
 #[derive(Default)]
@@ -55,7 +67,7 @@ impl Database {
         let (schemas, names): (Vec<_>, Vec<_>) =
             tables.map(|table| (table.schema, table.name)).unzip();
         let arguments = [literal(publication), array(schemas), array(names), array(also)];
-        let rows = self.standing_rows(include_str!("../sql/catalog.sql"), &arguments).await?;
+        let rows = self.standing_rows(&CATALOG_SQL, &arguments).await?;
         let row =
             rows.first().ok_or_else(|| Error::Refused("the catalogs gave no answer".into()))?;
         Ok((from_json(row.try_get(0)?)?, self.looks.catalog(row.try_get(1)?)?))

@@ -3,6 +3,9 @@ WITH RECURSIVE publication AS (
     SELECT p.*, p.xmin AS row_xmin, p.xmax AS row_xmax, to_jsonb(p) ->> 'pubgencols' AS generated_columns
     FROM pg_publication p
     WHERE pubname = $1::text::name
+), ddl_log AS (
+    SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE nspname = 'deedglass' AND relname = 'ddl_log'
 ), members AS (
     SELECT r.*, r.xmin AS row_xmin, r.xmax AS row_xmax
     FROM pg_publication_rel r JOIN publication p ON p.oid = r.prpubid
@@ -15,7 +18,7 @@ WITH RECURSIVE publication AS (
     FROM unnest($2::text[], $3::text[]) named (schema, name)
     JOIN pg_namespace n ON n.nspname = named.schema::name
     JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = named.name::name
-    UNION SELECT prrelid FROM members
+    UNION SELECT prrelid FROM members WHERE prrelid NOT IN (SELECT oid FROM ddl_log)
     UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid
 ), described AS (
     (SELECT oid FROM family UNION SELECT unnest($4::oid[]))
@@ -99,6 +102,8 @@ SELECT json_build_object(
                 FROM pg_description d, regexp_matches(left(description, 300), '[0-9]{1,10}', 'g') version
                 WHERE objoid = f.oid AND classoid = 'pg_proc'::regclass AND d.xmin = f.row_xmin))
         FROM begin_action f),
+    'ddl_log', ({ddl_log}),
+    'facts', CASE WHEN EXISTS (SELECT FROM members JOIN ddl_log ON ddl_log.oid = prrelid) THEN {facts} END,
     -- Also those that no column has yet: one can be added, written and relabelled before the next look.
     'types', (
         SELECT coalesce(json_object_agg(t.oid, json_build_object(

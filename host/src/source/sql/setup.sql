@@ -61,7 +61,7 @@ SELECT json_build_object(
           AND (has_schema_privilege(oid, own.schema, 'USAGE') AND has_table_privilege(oid, own.ledger, 'SELECT')) IS NOT TRUE
           AND NOT EXISTS (
               SELECT FROM pg_class c
-              WHERE relkind IN ('r', 'p') AND relpersistence <> 't' AND c.oid >= 16384 AND c.oid IS DISTINCT FROM own.ledger
+              WHERE relkind IN ('r', 'p') AND relpersistence <> 't' AND c.oid >= 16384 AND c.relnamespace IS DISTINCT FROM own.schema
                 AND NOT has_table_privilege(r.oid, c.oid, 'SELECT'))
         ORDER BY 1),
     'ledger_has_xid_index', EXISTS (
@@ -147,7 +147,7 @@ SELECT json_build_object(
             'table', json_build_object('schema', n.nspname, 'name', c.relname))
         FROM reachable r, pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
         WHERE c.relkind IN ('r', 'p', 'v', 'f') AND c.relpersistence <> 't'
-          AND n.nspname NOT IN ('pg_catalog', 'information_schema')
+          AND n.nspname NOT IN ('pg_catalog', 'information_schema') AND (n.nspname, c.relname) <> ('deedglass', 'ddl_log')
           AND (c.relowner = r.role
                OR has_table_privilege(r.role, c.oid, 'DELETE, TRUNCATE')
                OR has_any_column_privilege(r.role, c.oid, 'INSERT, UPDATE')))

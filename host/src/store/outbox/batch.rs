@@ -34,6 +34,9 @@ pub struct Deliveries {
     /// Since then.
     pub failures: u64,
     pub last_error: Option<String>,
+    /// The sink's own note of the alerts up to `through` that it has folded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub groups: Option<String>,
 }
 
 impl AlertBatch {

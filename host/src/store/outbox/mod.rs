@@ -80,7 +80,17 @@ impl Outbox {
 
     /// Takes effect here at once, and in the store with the next [`Self::save`].
     pub fn delivered(&mut self, through: u64) {
-        self.deliveries = Deliveries { through, ..Deliveries::default() };
+        let groups = self.deliveries.groups.take();
+        self.deliveries = Deliveries { through, groups, ..Deliveries::default() };
+    }
+
+    pub fn groups(&self) -> Option<&str> {
+        self.deliveries.groups.as_deref()
+    }
+
+    /// Saved together with what has been delivered.
+    pub fn set_groups(&mut self, groups: Option<String>) {
+        self.deliveries.groups = groups;
     }
 
     pub fn failed(&mut self, error: String) {
@@ -95,7 +105,11 @@ impl Outbox {
     /// Moves the oldest alerts out of the way, at once.
     pub fn set_aside(&mut self, alerts: &[PendingAlert], reason: String) -> Result<()> {
         let Some(last) = alerts.last() else { return Ok(()) };
-        let deliveries = Deliveries { through: last.entry.n, ..Deliveries::default() };
+        let deliveries = Deliveries {
+            through: last.entry.n,
+            groups: self.deliveries.groups.clone(),
+            ..Deliveries::default()
+        };
         let mut changes = set_aside::additions(&self.sink, alerts, reason);
         changes.extend(notes(&self.sink, &deliveries));
         self.store.backend.post(&changes)?;

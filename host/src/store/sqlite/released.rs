@@ -101,6 +101,7 @@ fn alert(row: &Row<'_>) -> Result<Vec<u8>> {
 }
 
 fn sink(row: &Row<'_>) -> Result<Vec<u8>> {
-    let deliveries = Deliveries { through: 0, failures: row.get(1)?, last_error: row.get(2)? };
+    let deliveries =
+        Deliveries { through: 0, failures: row.get(1)?, last_error: row.get(2)?, groups: None };
     Ok(values::to_json(&deliveries))
 }

@@ -3,6 +3,7 @@
 
 mod pending;
 mod plugins;
+mod silencing;
 
 use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
@@ -15,12 +16,13 @@ use tokio_util::sync::CancellationToken;
 
 use self::pending::Pending;
 pub use self::plugins::RunningPlugins;
+use self::silencing::Silencing;
 use super::batch::{Batch, Step};
 use super::parcel::Parcel;
 use crate::boundary::tracker::Item;
 use crate::config::Config;
-use crate::evidence::record::Record;
-use crate::store::Store;
+use crate::evidence::record::{Gap, Record};
+use crate::store::{Store, key};
 
 const IDLE_TICK: Duration = Duration::from_millis(100);
 /// After a stop, work that takes longer than this is left for the next start.
@@ -36,6 +38,7 @@ pub struct Checker {
     store: Store,
     config: Arc<Config>,
     plugins: RunningPlugins,
+    silencing: Silencing,
     /// Those that the plugins have yet to see.
     unchecked: Vec<Record>,
     pending: Pending,
@@ -51,9 +54,20 @@ impl Checker {
         plugins: RunningPlugins,
         parcels: SyncSender<Parcel>,
         stop: CancellationToken,
-    ) -> Self {
-        let (unchecked, pending) = (Vec::new(), Pending::default());
-        Self { store, config, plugins, unchecked, pending, parcels, stop, stopped_at: None }
+    ) -> Result<Self> {
+        let (unchecked, pending) = (Vec::new(), Pending::after(store.view()?.cursor()?));
+        let silencing = Silencing::new(&store)?;
+        Ok(Self {
+            store,
+            config,
+            plugins,
+            silencing,
+            unchecked,
+            pending,
+            parcels,
+            stop,
+            stopped_at: None,
+        })
     }
 
     /// Runs until the session or the committer has gone.
@@ -72,8 +86,24 @@ impl Checker {
                 Err(RecvTimeoutError::Disconnected) => break,
             }
             self.reload_if_outdated()?;
+            self.follow_silences()?;
         }
         Ok(())
+    }
+
+    /// Call only where the store may commit.
+    fn follow_silences(&mut self) -> Result<()> {
+        let Some((records, over)) = self.silencing.poll(&self.store) else { return Ok(()) };
+        let was_muted = |gap: &&Gap| {
+            let record = Record::Gap(Box::new((*gap).clone()));
+            self.config.sinks.iter().any(|sink| over.iter().any(|it| it.mutes(&record, &sink.name)))
+        };
+        let cursor = self.pending.cursor();
+        let reminders: Vec<_> =
+            cursor.open_gaps().filter(was_muted).map(silencing::reminder).collect();
+        records.into_iter().chain(reminders).for_each(|record| self.queue(record));
+        self.pending.update.set(key::SILENCES, &self.silencing.silences);
+        self.hand_over()
     }
 
     fn is_out_of_time(&mut self) -> bool {
@@ -155,6 +185,7 @@ impl Checker {
             let id = &self.config.id;
             tracing::warn!("{id}: gap {} {state} ({}): {}", gap.id, gap.code, gap.detail);
         }
+        self.plugins.fits_are_due |= matches!(record, Record::Boundary(_));
         self.unchecked.push(record);
         if self.plugins.pipeline.as_ref().is_none_or(|it| self.unchecked.len() >= it.slice_len()) {
             self.check();
@@ -166,9 +197,9 @@ impl Checker {
         let findings = pipeline.map(|pipeline| pipeline.check(&self.unchecked));
         let mut findings = findings.into_iter().flatten();
         for record in self.unchecked.drain(..) {
-            self.pending.add(record, &self.config);
+            self.pending.add(record, &self.config, &self.silencing.silences);
             for finding in findings.next().into_iter().flatten() {
-                self.pending.add(finding, &self.config);
+                self.pending.add(finding, &self.config, &self.silencing.silences);
             }
         }
     }

@@ -5,8 +5,10 @@ use std::time::{Duration, Instant};
 
 use crate::boundary::tracker::{Cursor, KnownCatalog, Shapes};
 use crate::config::Config;
+use crate::config::sink::SinkConfig;
 use crate::evidence::Lsn;
 use crate::evidence::record::Record;
+use crate::evidence::silence::Silences;
 use crate::store::{Update, key};
 use crate::witness::parcel::{Label, Parcel, Progress};
 
@@ -28,6 +30,14 @@ pub struct Pending {
 }
 
 impl Pending {
+    pub fn after(cursor: Cursor) -> Self {
+        Self { cursor, ..Self::default() }
+    }
+
+    pub fn cursor(&self) -> &Cursor {
+        &self.cursor
+    }
+
     /// Starts the clock on the work for the next parcel.
     pub fn begin(&mut self) {
         self.since.get_or_insert_with(Instant::now);
@@ -38,12 +48,10 @@ impl Pending {
     }
 
     /// With an alert for each of the config's sinks that wants one.
-    pub fn add(&mut self, record: Record, config: &Config) {
+    pub fn add(&mut self, record: Record, config: &Config, silences: &Silences) {
         self.label.weight += record.weight();
         self.label.totals.count(&record);
-        let wants = |sink: &&crate::config::sink::SinkConfig| {
-            record.concern().is_some_and(|concern| sink.wants(&concern))
-        };
+        let wants = |sink: &&SinkConfig| sink.wants(&record) && !silences.mute(&record, &sink.name);
         let sinks: Vec<_> = config.sinks.iter().filter(wants).collect();
         self.update.records.push(record);
         for sink in sinks {

@@ -1,6 +1,7 @@
 //! A connector's plugins while the host runs: starting them, reloading them, and recording which
 //! are in force.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -9,9 +10,9 @@ use tokio::sync::watch;
 use crate::evidence::Time;
 use crate::evidence::boundary::Boundary;
 use crate::evidence::record::{Event, PluginInForce, Plugins, Record};
-use crate::pipeline::Pipeline;
-use crate::plugin::State;
+use crate::pipeline::{Pipeline, as_before, names_as_of};
 use crate::plugin::directory::{PluginFolder, all_loaded};
+use crate::plugin::{Fit, Plugin, Spec, Start, State};
 use crate::store::{Store, Update, key};
 use crate::text;
 use crate::witness::stats::{PluginHealth, SharedStats};
@@ -21,11 +22,41 @@ pub struct RunningPlugins {
     /// `None` until the first batch says what the boundary is.
     pub pipeline: Option<Pipeline>,
     recorded: Option<Vec<PluginInForce>>,
+    /// As stored, by name.
+    fits: BTreeMap<String, Fit>,
+    /// Whether a plugin may stand otherwise with the boundary by now.
+    pub fits_are_due: bool,
     stats: SharedStats,
 }
 
 fn state_of(store: &Store, plugin: &str) -> Result<State> {
     Ok(store.view()?.plugin_state(plugin)?.into_iter().collect())
+}
+
+/// How a plugin now checks less than it did, as far as the host can tell.
+fn weakening(old: &PluginInForce, now: &[PluginInForce]) -> Option<String> {
+    let what = match now.iter().find(|new| new.plugin == old.plugin) {
+        _ if old.is_shadow() => return None,
+        None => "is no longer in force".to_owned(),
+        Some(new) if new.is_shadow() => "is now in shadow mode".to_owned(),
+        Some(PluginInForce { only_roles: Some(only), .. }) if old.only_roles.is_none() => {
+            format!("now checks only the actions of {}", only.join(", "))
+        }
+        Some(new) => {
+            let checks = |it: &PluginInForce, role| {
+                !it.except_roles.contains(role)
+                    && it.only_roles.as_ref().is_none_or(|only| only.contains(role))
+            };
+            let named = new.except_roles.iter().chain(old.only_roles.iter().flatten());
+            let exempted: BTreeSet<_> =
+                named.filter(|role| checks(old, role) && !checks(new, role)).collect();
+            format!(
+                "no longer checks the actions of {}",
+                Some(text::first_few(exempted, ", ")).filter(|it| !it.is_empty())?
+            )
+        }
+    };
+    Some(format!("the plugin {} {what}", old.plugin))
 }
 
 impl RunningPlugins {
@@ -34,15 +65,23 @@ impl RunningPlugins {
         store: &Store,
         stats: SharedStats,
     ) -> Result<Self> {
-        Ok(Self { listings, pipeline: None, recorded: store.view()?.state(key::PLUGINS)?, stats })
+        let view = store.view()?;
+        let (recorded, fits) = (view.state(key::PLUGINS)?, view.state(key::PLUGIN_FITS)?);
+        Ok(Self { listings, pipeline: None, recorded, fits, fits_are_due: true, stats })
     }
 
     pub fn start(&mut self, boundary: Arc<Boundary>, store: &Store) -> Result<()> {
         let mut specs = all_loaded(&self.listings.borrow_and_update())?;
         specs.retain(|spec| spec.serves(&store.connector));
         let before = self.recorded.as_deref().unwrap_or_default();
-        self.pipeline =
-            Some(Pipeline::start(&specs, boundary, before, |name| state_of(store, name))?);
+        let start_of = |spec: &Arc<Spec>| {
+            let fit = as_before(spec, before)
+                .map(|_| self.fits.get(&spec.name).cloned().unwrap_or_default());
+            let (names_as_of, state) =
+                (names_as_of(spec, &boundary, before), state_of(store, &spec.name)?);
+            Ok(Start { names_as_of, state, fit, hindsight: None })
+        };
+        self.pipeline = Some(Pipeline::start(&specs, boundary.clone(), start_of)?);
         Ok(())
     }
 
@@ -53,6 +92,7 @@ impl RunningPlugins {
     /// Call once the store has every plugin's state.
     pub fn reload(&mut self, store: &Store) {
         let Some(pipeline) = &mut self.pipeline else { return };
+        self.fits_are_due = true;
         let (listing, id) = (self.listings.borrow_and_update().clone(), &store.connector);
         let problems = pipeline.reload(&listing, id, |name| state_of(store, name));
         for (name, problem) in &problems {
@@ -75,14 +115,11 @@ impl RunningPlugins {
         let names = if names.is_empty() { "none" } else { &names };
         tracing::info!("{connector}: plugins in force: {names}");
         let before = std::mem::replace(&mut self.recorded, in_force).unwrap_or_default();
-        let removed: Vec<_> = (before.iter())
-            .filter(|old| !plugins.iter().any(|new| new.plugin == old.plugin))
-            .map(|old| format!("the plugin {} is no longer in force", old.plugin))
-            .collect();
+        let weakenings: Vec<_> = before.iter().filter_map(|old| weakening(old, &plugins)).collect();
         update.set(key::PLUGINS, &self.recorded);
         let mut records = vec![Record::Plugins(Box::new(Plugins { at: Time::now(), plugins }))];
-        if !removed.is_empty() {
-            let detail = text::first_few(removed, "; ");
+        if !weakenings.is_empty() {
+            let detail = text::first_few(weakenings, "; ");
             let event = Event::new(Time::now(), Event::POLICY_WEAKENED, detail);
             records.push(Record::Event(Box::new(event)));
         }
@@ -94,6 +131,14 @@ impl RunningPlugins {
         let (Some(pipeline), Some(in_force)) = (&mut self.pipeline, &self.recorded) else { return };
         for change in pipeline.take_state_changes() {
             update.set_plugin_state(&change.plugin, &change.key, change.value);
+        }
+        let fit = |plugin: &Plugin| (plugin.name().to_owned(), plugin.fit());
+        if std::mem::take(&mut self.fits_are_due) {
+            let fits: BTreeMap<_, _> = pipeline.plugins().iter().map(fit).collect();
+            if fits != self.fits {
+                update.set(key::PLUGIN_FITS, &fits);
+                self.fits = fits;
+            }
         }
         let mut stats = self.stats.lock();
         stats.health.plugins.clear();

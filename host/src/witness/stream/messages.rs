@@ -1,6 +1,7 @@
 //! What a stream does with each message.
 
 use super::state::Stream;
+use crate::boundary::ddl_log;
 use crate::boundary::tracker::Inquiry;
 use crate::evidence::assemble::Inconsistent;
 use crate::evidence::attribution::{Attribution, MARKER_PREFIX};
@@ -49,6 +50,9 @@ impl Stream<'_> {
 
     async fn take_message(&mut self, message: Message<'_>) -> Result<(), Failure> {
         match message {
+            Message::Change(change) if self.log_relations.contains(&change.relation()) => {
+                self.take_log_change(&change);
+            }
             Message::Change(change) => self.assembler.change(&change)?,
             Message::Begin { commit_lsn, committed_at, xid } => {
                 self.committed_at = committed_at;
@@ -62,8 +66,17 @@ impl Stream<'_> {
             Message::Logical { transactional: false, lsn, prefix, content } => {
                 self.lone_message(Position::new(lsn), prefix, content).await?;
             }
-            Message::Logical { prefix, content, .. } => self.assembler.message(prefix, content)?,
-            Message::Truncate { relations } => self.assembler.truncate(&relations)?,
+            Message::Logical { prefix, content, .. } => {
+                if prefix == ddl_log::FAILURE_PREFIX.as_bytes() {
+                    self.session.tracker.log_failed();
+                }
+                self.assembler.message(prefix, content)?;
+            }
+            Message::Truncate { mut relations } => {
+                relations.retain(|oid| !self.log_relations.contains(oid));
+                self.session.tracker.note_truncated(&relations);
+                self.assembler.truncate(&relations)?;
+            }
             Message::Origin { name } => self.assembler.origin(name)?,
             Message::Type { oid, name } => self.assembler.name_type(oid, name),
             Message::StreamAbort => self.require_no_transaction()?,
@@ -133,6 +146,12 @@ impl Stream<'_> {
             let left = &mut self.session.assignment.transactions_left;
             *left = left.map(|left| left.saturating_sub(1));
             self.gathered(weight).await?;
+        } else if self.session.tracker.has_items() {
+            self.gathered(0).await?;
+        }
+        let additions = self.session.tracker.take_additions();
+        if !additions.is_empty() {
+            Box::pin(self.adopt_additions(&additions)).await?;
         }
         self.between_transactions().await
     }
@@ -150,6 +169,11 @@ impl Stream<'_> {
         let commit_lsn = (self.assembler.in_progress())
             .ok_or(Inconsistent("a table is described outside a transaction"))?;
         let relation = self.assembler.describe(message)?;
+        self.log_relations.retain(|oid| *oid != relation.oid);
+        if ddl_log::is_table(&relation.name) {
+            self.log_relations.push(relation.oid);
+            return Ok(());
+        }
         let inquiry = self.session.tracker.inquiry(&relation);
         let answer = match inquiry {
             Inquiry::Columns { xid } => {

@@ -1,5 +1,6 @@
 //! One connection's stream: reading it, and weaving looks at the catalogs into it.
 
+mod ddl_log;
 mod hindrance;
 mod looks;
 mod messages;

@@ -30,6 +30,8 @@ pub struct Stream<'a> {
     pub config_is_due: bool,
     /// Commits behind this have had their wait for DDL to settle.
     pub waited_to_settle: Position,
+    /// The oids that the stream has described as the DDL log.
+    pub log_relations: Vec<u32>,
     pub hindrances: Hindrances,
     pub audit: Option<Audit>,
     /// The server is sending what committed a while ago.
@@ -68,6 +70,7 @@ impl<'a> Stream<'a> {
             latest: first_look,
             config_is_due: false,
             waited_to_settle: Position::default(),
+            log_relations: Vec::new(),
             hindrances: Hindrances::default(),
             audit: None,
             behind: false,

@@ -49,6 +49,8 @@ pub fn scope(sensitive: &[&str]) -> Scope {
         watched: vec!["orders".parse().unwrap()],
         writable: Vec::new(),
         service_roles: Vec::new(),
+        ddl_log: false,
+        maintenance_roles: Vec::new(),
         sensitive: sensitive.iter().map(|it| format!("orders.{it}").parse().unwrap()).collect(),
     }
 }
@@ -139,6 +141,8 @@ impl World {
                 (LEDGER, table(LEDGER, TableName::ledger(), &[], 0)),
             ]),
             types: BTreeMap::new(),
+            ddl_log: None,
+            facts: None,
         };
         Look {
             wal_before: self.wal_end,
