@@ -2,6 +2,7 @@
 
 mod backlog;
 mod database;
+mod ddl;
 mod debezium;
 mod measure;
 mod release;
@@ -45,6 +46,8 @@ enum Benchmark {
     Stages,
     /// What witnessing costs the database
     Database,
+    /// What the DDL log adds to a statement
+    Ddl,
     /// One update of 1,000,000 rows
     Update,
     /// Commit to durable finding, at 1,000 transactions a second
@@ -85,6 +88,7 @@ fn main() {
             Benchmark::Jsonb => workloads::jsonb(&options),
             Benchmark::Stages => stages::time(&options),
             Benchmark::Database => database::cost(&options),
+            Benchmark::Ddl => ddl::cost(),
             Benchmark::Analyze => workloads::analyze(&options),
             Benchmark::Toast => workloads::large_values(&options),
             Benchmark::Tables => workloads::many_tables(&options),

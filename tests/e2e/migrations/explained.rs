@@ -183,6 +183,12 @@ fn partitions_come_and_go_with_no_init(version: u32) {
             db.step("migrator", &[sql], &[Routine(PARTITIONS)]);
         }
         db.step("migrator", &["DROP TABLE events_1, events_3"], &[]);
+        let whole_life = [
+            "CREATE TABLE brief PARTITION OF events DEFAULT",
+            "ALTER TABLE events DETACH PARTITION brief",
+            "DROP TABLE brief",
+        ];
+        db.step("migrator", &whole_life, &[Routine(PARTITIONS)]);
     });
 }
 

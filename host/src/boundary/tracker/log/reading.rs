@@ -132,7 +132,7 @@ impl Progress<'_> {
                 self.lose(code, self.now().names_for_gap(oid), &format!("dropped {name}"));
             }
             let found = self.reader.started.get(call).and_then(|found| found.get(&subject));
-            let is_broken = !self.was_found_as_left(subject, found);
+            let is_broken = !self.was_found_as_left(subject, found) && !self.is_outsider(subject);
             self.step(subject).is_broken |= is_broken;
             if self.reader.named.contains(&name) {
                 self.reader.dropped_tables.insert(name);
@@ -154,6 +154,13 @@ impl Progress<'_> {
                 self.step(Subject::Member(oid)).is_broken = true;
             }
         }
+    }
+
+    /// The start of a command describes no table that is outside every hierarchy and publication.
+    fn is_outsider(&self, subject: Subject) -> bool {
+        let Subject::Table(oid) = subject else { return false };
+        let is_alone = |table: &TableFacts| table.parents.is_empty() && !table.has_children;
+        self.now().member(oid).is_none() && self.now().table(oid).is_some_and(is_alone)
     }
 
     fn was_found_as_left(&self, subject: Subject, found: Option<&Facts>) -> bool {
@@ -274,10 +281,7 @@ impl Progress<'_> {
         };
         let is_whole =
             self.was_found_as_left(subject, found) && facts.versions().iter().all(is_accounted_for);
-        // The start of a command describes no table that is outside every hierarchy and publication.
-        let is_outsider = found.is_none()
-            && matches!(subject, Subject::Table(oid) if self.now().member(oid).is_none())
-            && head.table().is_some_and(|table| table.parents.is_empty() && !table.has_children);
+        let is_outsider = found.is_none() && self.is_outsider(subject);
         let step = self.step(subject);
         step.is_broken |= !is_whole && !is_outsider;
         step.may_move = false;

@@ -50,7 +50,9 @@ impl LogState {
                 && let Some(known) = tables.get(&oid).filter(|_| !table.is_partition)
             {
                 let mut names = known.names.clone();
-                table.column_names().for_each(|(name, _)| drop(names.remove(name)));
+                for (name, _) in table.column_names() {
+                    names.remove(name);
+                }
                 trail.former_names = names;
             }
             trails.insert(subject, trail);
