@@ -245,15 +245,22 @@ impl Plugin {
             tables.extend(watched.chain(writable).cloned());
         }
         if self.is_unfit {
-            self.discard_instance();
+            self.lose_fit();
             return Vec::new();
         }
         vec![self.suspend_as_unfit(reason)]
     }
 
-    fn suspend_as_unfit(&mut self, reason: String) -> Reported {
+    fn lose_fit(&mut self) {
+        // A table that has left the boundary no longer selects its partitions, which may have stayed.
+        let boundary = &self.store.data().boundary;
+        self.tables.take_if(|tables| !tables.iter().all(|name| boundary.watches(name)));
         self.discard_instance();
         self.is_unfit = true;
+    }
+
+    fn suspend_as_unfit(&mut self, reason: String) -> Reported {
+        self.lose_fit();
         self.suspend(reason)
     }
 

@@ -86,3 +86,48 @@ impl Groups {
         self.0.iter().filter(|it| it.last.is_some()).map(|it| it.summary.since.plus(length)).min()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::evidence::record::Event;
+
+    const MINUTE: Duration = Duration::from_secs(60);
+
+    fn take(groups: &mut Groups, code: &str, seconds: u64) -> bool {
+        let json = serde_json::json!({
+            "id": format!("msg_{seconds}"), "type": "event", "timestamp": at(0), "connector": "shop",
+            "class": "gap", "severity": "error", "plugin": null, "code": code, "message": "m",
+            "action": null, "head": format!("sha256:{:064}", 0), "head_n": 1, "data": {},
+        });
+        let record = Record::Event(Box::new(Event::new(at(0), code, String::new())));
+        groups
+            .take(serde_json::from_str(&json.to_string()).unwrap(), &record, at(seconds))
+            .is_some()
+    }
+
+    fn at(seconds: u64) -> Time {
+        Time::default().plus(Duration::from_secs(seconds))
+    }
+
+    #[test]
+    fn a_window_folds_only_its_own_kind_and_only_while_it_lasts() {
+        let mut groups = Groups::default();
+        let sent = [("a", 10), ("a", 11), ("b", 12), ("a", 13)]
+            .map(|(code, time)| take(&mut groups, code, time));
+        assert_eq!(sent, [true, false, true, false]);
+        assert_eq!(groups.due(MINUTE), Some(at(70)));
+        assert!(groups.next_summary(MINUTE, at(69), false).is_none());
+        let alert = groups.next_summary(MINUTE, at(80), false).unwrap();
+        assert_eq!((&*alert.id, alert.summary.unwrap().repeats), ("msg_13_summary", 2));
+        assert!(groups.next_summary(MINUTE, at(80), false).is_none() && groups.is_empty());
+    }
+
+    #[test]
+    fn a_clock_that_is_set_back_ends_it_and_weakened_policy_is_never_folded() {
+        let mut groups = Groups::default();
+        assert!((0..3).all(|time| take(&mut groups, Event::POLICY_WEAKENED, time)));
+        assert!(take(&mut groups, "a", 100) && !take(&mut groups, "a", 101));
+        assert!(groups.next_summary(MINUTE, at(5), false).is_some());
+    }
+}

@@ -92,7 +92,7 @@ fn a_plugin_that_refuses_the_new_boundary_is_suspended_until_reloaded() {
     world.db.run("DELETE FROM orders");
     world.settle();
     host.stop();
-    assert_eq!(each(&world.transactions(), "verdict"), ["clean", "violation"]);
+    assert_eq!(each(&world.transactions(), "verdict"), ["unverifiable", "violation"]);
 }
 
 #[test]

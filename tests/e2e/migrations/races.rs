@@ -16,7 +16,6 @@ fn a_look_waits_for_the_stream_to_explain_it_even_through_a_kill() {
     let migrator = db.login("migrator");
     db.innocent();
     db.news();
-    let vouched = db.world.db.value("SELECT pg_current_wal_insert_lsn()");
     proxy.hold_streams(true);
     for sql in [
         "ALTER TABLE orders ALTER total TYPE bigint",
@@ -29,7 +28,7 @@ fn a_look_waits_for_the_stream_to_explain_it_even_through_a_kill() {
     }
     let boundary = db.world.records("boundary").pop().unwrap();
     assert!(boundary["tables"]["public.events_1"].is_object(), "the looks are ahead");
-    assert_eq!(db.world.transactions().len(), 1, "the stream is behind, at {vouched}");
+    assert_eq!(db.world.transactions().len(), 1, "the stream is behind");
     db.world.assert_gaps(&[]);
 
     db.host = None;
@@ -40,6 +39,16 @@ fn a_look_waits_for_the_stream_to_explain_it_even_through_a_kill() {
     assert_eq!(gaps.iter().map(kind_of).collect::<Vec<_>>(), [Routine("table_rewritten"); 2]);
     let transactions: Vec<_> = news.into_iter().filter(|it| it["type"] == "transaction").collect();
     assert_eq!(each(&transactions, "verdict"), ["clean"; 3]);
+}
+
+#[test]
+fn a_backlog_with_no_ddl_in_it_is_vouched_for_as_it_is_read() {
+    let db = Migrating::new(NEWEST, false);
+    db.innocent();
+    let first = db.world.db.value("SELECT pg_current_wal_flush_lsn()");
+    (0..2).for_each(|_| db.innocent());
+    db.world.ok(&format!("run --until-lsn {first}"));
+    assert_eq!(each(&db.world.transactions(), "verdict"), ["clean"]);
 }
 
 #[test]

@@ -244,3 +244,35 @@ impl TypeFacts {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A table of one column, by its file, its own version and its column's.
+    fn table(filenode: u32, class: &str, column: &str, has_missing: bool) -> Facts {
+        let json = serde_json::json!({"Table": {
+            "name": {"schema": "s", "name": "t"}, "is_table": true, "is_logged": true,
+            "is_partition": false, "has_children": false, "filenode": filenode, "is_counted": true,
+            "version": class, "row_type": "1 0 (0,1)", "parents": [],
+            "columns": [{"name": "a", "has_missing": has_missing, "version": column}],
+        }});
+        serde_json::from_value(json).unwrap()
+    }
+
+    #[test]
+    fn only_maintenance_may_lie_between_two_readings() {
+        let before = table(1, "5 0 (0,1)", "5 2 (0,7)", true);
+        for (what, after, carries_on) in [
+            ("a grant", table(1, "9 0 (0,2)", "5 2 (0,7)", true), true),
+            ("a rolled-back change", table(1, "5 0 (0,1)", "5 0 (0,7)", true), true),
+            ("VACUUM FULL of the catalog", table(1, "5 0 (0,1)", "5 2 (3,1)", true), true),
+            ("a later command of its transaction", table(1, "5 0 (0,1)", "5 6 (0,8)", true), false),
+            ("VACUUM FULL", table(2, "9 3 (0,2)", "9 7 (0,8)", false), true),
+            ("a new type", table(2, "9 7 (0,2)", "9 3 (0,8)", false), false),
+            ("a new type, then a grant", table(2, "10 0 (0,2)", "9 3 (0,8)", false), false),
+        ] {
+            assert_eq!(before.carry_on_as(&after, false), carries_on, "{what}");
+        }
+    }
+}

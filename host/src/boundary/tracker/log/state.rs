@@ -66,6 +66,13 @@ impl LogState {
         !self.doubts.is_empty() || self.trails.values().any(Trail::has_steps)
     }
 
+    /// Whether a look found everything just as the last one that was accounted for did.
+    pub(super) fn rests_on(&self, catalog: &Catalog) -> bool {
+        let heads = || self.trails.iter().map(|(subject, trail)| (subject, trail.head()));
+        !self.is_in_motion()
+            && heads().eq(subjects(catalog).iter().map(|(subject, facts)| (subject, Some(facts))))
+    }
+
     /// Whether the publication itself, or this table's row in it, may have changed unexplained.
     pub fn doubts_publication(&self, table: Option<u32>) -> bool {
         let subjects = self.doubts.keys().flat_map(|doubt| &doubt.subjects);

@@ -192,7 +192,8 @@ impl BoundaryTracker {
             let Some((look, defects)) = self.latest.clone() else { return };
             let is_settled =
                 self.log.settled.as_ref().is_some_and(|it| Arc::ptr_eq(it, &look.catalog));
-            if is_settled || self.known.log.is_none() {
+            if is_settled || self.known.log.as_ref().is_none_or(|log| log.rests_on(&look.catalog)) {
+                self.log.settled = Some(look.catalog.clone());
                 self.conclude(&look, &defects);
             } else {
                 self.log.held = Some(HeldLook { end: look.wal_after, look, defects });
