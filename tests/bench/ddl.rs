@@ -54,7 +54,23 @@ fn measure(partitions: u32, has_log: bool) -> [f64; STATEMENTS.len()] {
     std::array::from_fn(|index| percentile(rounds.iter().map(|it| it[index]).collect(), 50))
 }
 
+/// The seconds that 900 commands take in one string, as a migration tool may send them.
+fn long_script(has_log: bool) -> f64 {
+    let world = world(1, has_log);
+    let step = |n| {
+        format!(
+            "CREATE TABLE made_{n} (id int); ALTER TABLE t1 ADD c{n} int; ALTER TABLE t1 DROP c{n};"
+        )
+    };
+    let script: String = (0..300).map(step).collect();
+    let began = Instant::now();
+    world.db.run(&script);
+    began.elapsed().as_secs_f64()
+}
+
 pub fn cost() {
+    let (off, on) = (long_script(false), long_script(true));
+    println!("900 commands in one string: {off:.2} s, and {on:.2} with the log");
     for partitions in [1, 500] {
         let (off, on) = (measure(partitions, false), measure(partitions, true));
         println!("12 tables, one of which has {partitions} partitions");

@@ -89,7 +89,8 @@ pub fn run(args: Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     Ok(Outcome::Fine)
 }
 
-/// A misspelt filter would leave the pager on, for someone who believes it off.
+/// A misspelt filter would leave the pager on, for someone who believes it off. Codes cannot be
+/// checked, since a plugin makes up its own.
 fn check(args: &Args, length: Duration, common: &Common) -> Result<()> {
     ensure!(
         length <= LONGEST,

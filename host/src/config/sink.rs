@@ -126,6 +126,9 @@ fn read(section: SinkSection) -> Result<SinkConfig, &'static str> {
         },
         (SinkKind::Slack, ..) => return Err("a slack sink takes `url`, and no path or secret"),
     };
+    if section.codes.as_ref().is_some_and(Vec::is_empty) {
+        return Err("`codes` is empty, so the sink would get nothing; list some, or leave it out");
+    }
     Ok(SinkConfig {
         name: section.name.unwrap_or_else(|| kind.to_string()),
         destination,

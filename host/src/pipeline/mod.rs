@@ -82,10 +82,11 @@ impl Pipeline {
                 Ok(spec) => {
                     (state_of(name).map_err(|error| format!("{error:#}"))).and_then(|state| {
                         let names_as_of = names_as_of(spec, &self.boundary, &before);
+                        let fit = as_before(spec, &before).and(old.as_ref()).map(Plugin::fit);
                         start(
                             spec,
                             &self.boundary,
-                            Start { names_as_of, state, ..Start::default() },
+                            Start { names_as_of, state, fit, hindsight: None },
                         )
                         .map(Some)
                     })

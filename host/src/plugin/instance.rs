@@ -12,7 +12,7 @@ use super::naming::Naming;
 use super::sandbox::{describe, limited};
 use super::{Description, Spec, State, StateChange, v1};
 use crate::evidence::boundary::Boundary;
-use crate::evidence::record::{Class, Finding, Record, Severity};
+use crate::evidence::record::{Class, Finding, Mode, Record, Severity};
 use crate::evidence::transaction::Transaction;
 use crate::evidence::{Time, encode};
 use crate::text;
@@ -101,7 +101,9 @@ impl Plugin {
 
     pub fn fit(&self) -> Fit {
         let tables = self.tables.as_ref().map(|tables| tables.iter().cloned().collect());
-        Fit { tables, is_lost: self.is_unfit && self.untold.is_none() }
+        // What was told in the shadow paged nobody.
+        let is_told = self.untold.is_none() && self.spec.scope.mode == Mode::Enforce;
+        Fit { tables, is_lost: self.is_unfit && is_told }
     }
 
     pub fn name(&self) -> &str {

@@ -317,3 +317,54 @@ fn init_adding_a_table_is_routine_and_its_first_write_is_watched() {
         );
     }
 }
+
+#[test]
+fn a_partition_that_is_watched_alone_loses_values_with_its_parent() {
+    let config = CONFIG.replace("'events']", "'events_0']").leak();
+    let db = Migrating::of(World::new(Setup { config, ..LOGGED }), false);
+    let again = "ALTER TABLE events DROP size; ALTER TABLE events ADD size int DEFAULT 0";
+    db.step("dev", &[again], &[Narrow(REWRITTEN)]);
+}
+
+#[test]
+fn rows_that_are_attached_are_a_gap_whatever_else_the_transaction_touched() {
+    let db = Migrating::new(NEWEST, false);
+    let attach = "BEGIN;
+        CREATE TABLE filled (LIKE events); INSERT INTO filled VALUES (20, 1);
+        SAVEPOINT s; CREATE TABLE a (); CREATE TABLE b (); ALTER TABLE a ADD c int; RELEASE s;
+        CREATE TABLE bare PARTITION OF events FOR VALUES FROM (10) TO (20);
+        SAVEPOINT s; DROP TABLE bare; ROLLBACK TO s;
+        ALTER TABLE events ATTACH PARTITION filled FOR VALUES FROM (20) TO (30);
+        COMMIT";
+    db.step("dev", &[attach], &[Narrow(PARTITIONS)]);
+}
+
+#[test]
+fn a_schema_cannot_bring_a_table_to_a_dropped_ones_name_unseen() {
+    let db = Migrating::new(NEWEST, false);
+    db.step("migrator", &["DROP TABLE orders"], &[Routine("table_replaced")]);
+    let swap = [
+        "CREATE SCHEMA other; CREATE TABLE other.orders (id int)",
+        "ALTER SCHEMA public RENAME TO aside; ALTER SCHEMA other RENAME TO public",
+        "INSERT INTO public.orders VALUES (1)",
+        "ALTER SCHEMA public RENAME TO other; ALTER SCHEMA aside RENAME TO public",
+    ];
+    let news = db.step("migrator", &swap, &[Wide("table_replaced")]);
+    let tables = with_code(&news, "table_replaced").into_iter().map(|gap| &gap["tables"]);
+    assert!(tables.flat_map(|it| it.as_array().unwrap()).any(|it| it == "public.orders"));
+}
+
+#[test]
+fn each_command_of_a_long_script_is_explained() {
+    let db = Migrating::new(NEWEST, false);
+    let step = |n| {
+        format!(
+            "CREATE TABLE \"é.{n}\" (id int); -- then alter table steady
+             alter  table orders ADD \"c {n}\" int DEFAULT {n}; ALTER TABLE orders ALTER \"c {n}\" DROP DEFAULT;"
+        )
+    };
+    let script: String = (0..60).map(step).collect();
+    assert!(script.len() > 4 * 2048, "it is longer than what one command reads");
+    let retype = "ALTER TABLE events ALTER size TYPE bigint";
+    db.step("migrator", &[&format!("{script} {retype}")], &[Routine(REWRITTEN)]);
+}

@@ -56,7 +56,10 @@ struct Migrating {
 
 impl Migrating {
     fn new(version: u32, is_live: bool) -> Self {
-        let world = World::new(Setup { version, ..LOGGED });
+        Self::of(World::new(Setup { version, ..LOGGED }), is_live)
+    }
+
+    fn of(world: World, is_live: bool) -> Self {
         let host = is_live.then(|| world.start_host());
         Self { world, host, actions: Cell::new(0), last_n: Cell::new(0) }
     }

@@ -148,3 +148,15 @@ fn with_the_host_down_a_silence_covers_what_commits_inside_it_but_no_halt() {
         assert_says(&world.fails(2, &format!("silence {arguments}")), &[phrase]);
     }
 }
+
+#[test]
+fn a_silence_covers_logged_ddl_that_is_read_after_its_end() {
+    let config = format!("{CONFIG}\n[[sinks]]\nkind = 'file'\npath = 'all.jsonl'").leak();
+    let world = World::new(Setup { config, ..LOGGED });
+    world.ok("silence --for 1h --note retyping");
+    world.db.run("ALTER TABLE orders ALTER total TYPE bigint");
+    world.ok("silence --end");
+    world.catch_up();
+    assert_eq!(each(&world.gaps(), "code"), ["table_rewritten"]);
+    assert_eq!(with_code(&sent(&world, "all"), "table_rewritten"), [&Value::Null; 0]);
+}

@@ -208,3 +208,17 @@ fn moving_a_plugin_into_the_shadow_weakens_the_policy() {
     host.stop();
     assert_eq!(alert["message"], "the plugin column-guard is now in shadow mode");
 }
+
+#[test]
+fn a_plugin_that_leaves_the_shadow_suspended_is_told_of() {
+    let world = shop();
+    scope(&world, "column-guard", "mode = 'shadow'", &guard("note"));
+    let host = world.start_host();
+    world.db.run("ALTER TABLE orders DROP note");
+    until("it is suspended", || world.status()["plugins"][0]["suspended"].is_string());
+    assert_eq!(alerts(&world), [Value::Null; 0]);
+    scope(&world, "column-guard", "", &guard("note"));
+    let alert = eventually("it is told", || alerts(&world).pop());
+    host.stop();
+    assert_eq!(json!([alert["code"], alert["severity"]]), json!(["plugin_suspended", "critical"]));
+}

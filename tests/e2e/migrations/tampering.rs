@@ -155,7 +155,7 @@ fn nobody_else_can_write_the_log_or_hold_ddl_up_with_it() {
     world.db.run("ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO dev; CREATE ROLE loader LOGIN PASSWORD 'loader' IN ROLE pg_write_all_data, pg_read_all_data");
     world.init();
     world.catch_up();
-    let db = Migrating { world, host: None, actions: Cell::new(0), last_n: Cell::new(0) };
+    let db = Migrating::of(world, false);
     let (loader, insert) =
         (db.login("loader"), "INSERT INTO deedglass.ddl_log (entry) VALUES ('{}')");
     for (session, code) in
@@ -175,4 +175,22 @@ fn nobody_else_can_write_the_log_or_hold_ddl_up_with_it() {
     };
     db.judge("a lock", under_a_lock, &[Wide(LOG_CHANGED)]);
     db.step("postgres", &[insert], &[Wide(LOG_CHANGED)]);
+}
+
+#[test]
+fn unlogged_ddl_does_not_pass_for_vacuum_full() {
+    let db = Migrating::new(NEWEST, false);
+    let partition = "CREATE TABLE events_1 PARTITION OF events FOR VALUES FROM (10) TO (20);
+                     INSERT INTO events VALUES (10, 1)";
+    let columns =
+        "ALTER TABLE orders ADD paid int DEFAULT 1; ALTER TABLE orders ALTER paid DROP DEFAULT;
+                   ALTER TABLE events ADD twice int GENERATED ALWAYS AS (size * 2) STORED";
+    db.step("migrator", &[partition, columns], &[Routine(REWRITTEN)]);
+    for (hidden, code) in [
+        ("ALTER TABLE events_1 SET UNLOGGED; ALTER TABLE events_1 SET LOGGED", PARTITIONS),
+        ("ALTER TABLE orders ALTER paid TYPE int USING 0, ALTER paid SET NOT NULL", REWRITTEN),
+        ("ALTER TABLE events_0 ALTER twice SET EXPRESSION AS (0)", REWRITTEN),
+    ] {
+        db.step("postgres", &[&format!("SET event_triggers = off; {hidden}")], &[Wide(code)]);
+    }
 }

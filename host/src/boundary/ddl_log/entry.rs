@@ -58,8 +58,8 @@ pub struct Ended {
     pub members: Vec<Option<Addition>>,
     /// The ids of this transaction and its subtransactions, as far as the facts show them.
     pub own: Vec<u32>,
-    /// The tables that this transaction has put under another, and that may hold rows.
-    pub filled: Vec<u32>,
+    /// The tables that this transaction has put under another, and that hold no rows.
+    pub empty: Vec<u32>,
 }
 
 #[derive(Debug, Deserialize)]

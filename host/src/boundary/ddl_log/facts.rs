@@ -83,13 +83,13 @@ pub struct TableFacts {
     pub is_partition: bool,
     pub has_children: bool,
     filenode: u32,
-    /// It has an estimate of its rows, which `VACUUM FULL` leaves and `ALTER TABLE`'s rewrite does not.
-    is_counted: bool,
+    /// The oid of its TOAST table; 0 if it has none.
+    toast: u32,
     /// Of its `pg_class` row, which also changes with no event.
     version: Version,
     row_type: Version,
     pub parents: Vec<(u32, Version)>,
-    /// By number, from 1. Empty for a partition, whose columns change only with its parent's.
+    /// By number, from 1. Empty for a partition, whose columns take new types only with its parent's.
     pub columns: Vec<ColumnFacts>,
 }
 
@@ -194,9 +194,14 @@ impl Facts {
 
 impl TableFacts {
     fn carry_on_as(&self, new: &Self, may_move: bool) -> bool {
-        let is_moved = self.filenode != new.filenode;
+        let is_vacuumed = self.was_vacuumed_into(new);
+        // `VACUUM FULL` writes a column's default into the rows that lacked it.
+        let is_filled_in = |old: &ColumnFacts, now: &ColumnFacts| {
+            (old.has_missing, now.has_missing, &old.name) == (true, false, &now.name)
+                && (new.toast != 0 || now.version.xmin == new.version.xmin)
+        };
         let is_kept = |(old, now): (&ColumnFacts, &ColumnFacts)| {
-            old.version.is(&now.version) || is_moved && new.has_filled_in(old, now)
+            old.version.is(&now.version) || is_vacuumed && is_filled_in(old, now)
         };
         (&self.name, self.is_logged) == (&new.name, new.is_logged)
             && self.row_type.is(&new.row_type)
@@ -204,16 +209,16 @@ impl TableFacts {
             && self.columns.len() == new.columns.len()
             && self.columns.iter().zip(&new.columns).all(is_kept)
             // Otherwise it may have been unlogged for a while.
-            && (!is_moved || may_move || new.is_counted)
+            && (self.filenode == new.filenode || may_move || is_vacuumed)
     }
 
-    /// `VACUUM FULL` writes a column's default into the rows that lacked it, and updates the column
-    /// after the table. A new type updates it before.
-    fn has_filled_in(&self, old: &ColumnFacts, now: &ColumnFacts) -> bool {
-        (old.has_missing, &old.name) == (true, &now.name)
-            && !now.has_missing
-            && now.version.xmin == self.version.xmin
-            && now.version.cmin > self.version.cmin
+    /// Whether it has a new file by `VACUUM FULL`, which fires no trigger. `ALTER TABLE`'s rewrite
+    /// makes a new TOAST table. Where there is none, only the command's number tells the two apart.
+    fn was_vacuumed_into(&self, new: &Self) -> bool {
+        const VACUUM_SWAPS_FILES_AT: u32 = 2;
+        self.filenode != new.filenode
+            && self.toast == new.toast
+            && (new.toast != 0 || new.version.cmin == VACUUM_SWAPS_FILES_AT)
     }
 
     /// Those that a detach leaves as they were, and that a partition's facts leave out.
@@ -253,7 +258,7 @@ mod tests {
     fn table(filenode: u32, class: &str, column: &str, has_missing: bool) -> Facts {
         let json = serde_json::json!({"Table": {
             "name": {"schema": "s", "name": "t"}, "is_table": true, "is_logged": true,
-            "is_partition": false, "has_children": false, "filenode": filenode, "is_counted": true,
+            "is_partition": false, "has_children": false, "filenode": filenode, "toast": 0,
             "version": class, "row_type": "1 0 (0,1)", "parents": [],
             "columns": [{"name": "a", "has_missing": has_missing, "version": column}],
         }});
@@ -268,8 +273,9 @@ mod tests {
             ("a rolled-back change", table(1, "5 0 (0,1)", "5 0 (0,7)", true), true),
             ("VACUUM FULL of the catalog", table(1, "5 0 (0,1)", "5 2 (3,1)", true), true),
             ("a later command of its transaction", table(1, "5 0 (0,1)", "5 6 (0,8)", true), false),
-            ("VACUUM FULL", table(2, "9 3 (0,2)", "9 7 (0,8)", false), true),
+            ("VACUUM FULL", table(2, "9 2 (0,2)", "9 8 (0,8)", false), true),
             ("a new type", table(2, "9 7 (0,2)", "9 3 (0,8)", false), false),
+            ("a new type, then NOT NULL", table(2, "9 5 (0,2)", "9 11 (0,8)", false), false),
             ("a new type, then a grant", table(2, "10 0 (0,2)", "9 3 (0,8)", false), false),
         ] {
             assert_eq!(before.carry_on_as(&after, false), carries_on, "{what}");

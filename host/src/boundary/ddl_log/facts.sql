@@ -8,7 +8,7 @@ json_build_object(
             'is_partition', relispartition,
             'has_children', relhassubclass,
             'filenode', relfilenode::int8,
-            'is_counted', reltuples >= 0,
+            'toast', reltoastrelid::int8,
             'version', concat_ws(' ', c.xmin, c.cmin, c.ctid),
             'row_type', (SELECT concat_ws(' ', t.xmin, t.cmin, t.ctid) FROM pg_type t WHERE t.oid = reltype),
             'parents', ARRAY(

@@ -1,7 +1,8 @@
 
 DECLARE
-    is_paired constant bool := tg_tag IN ({paired_tags});
-    statement text;
+    source text;
+    mark text;
+    start int;
     words name[];
     tables oid[] := '{}';
     types oid[];
@@ -17,27 +18,32 @@ DECLARE
     place tid;
 BEGIN
     IF tg_event = 'ddl_command_start' THEN
-        -- A command can hide rows of the log, and then one's start must not pass for another's.
-        PERFORM set_config('deedglass.command', gen_random_uuid()::text, false);
-    END IF;
-    IF is_paired AND tg_event IN ('ddl_command_start', 'ddl_command_end') THEN
         -- Postgres does not say what a command is about to alter, so its words pick what to
         -- describe. None of them is kept, and what they miss is merely left unexplained.
-        GET DIAGNOSTICS statement = PG_CONTEXT;
-        statement := left(CASE WHEN strpos(statement, E'\n') > 0 THEN statement ELSE current_query() END, 262144);
+        GET DIAGNOSTICS source = PG_CONTEXT;
+        IF strpos(source, E'\n') = 0 THEN
+            source := left(current_query(), 262144);
+            IF length(source) > 2048 THEN
+                -- In a long script, each command goes on from where the last was found.
+                mark := extract(epoch FROM statement_timestamp()) || ' ';
+                start := coalesce(substring(current_setting('deedglass.place', true) FROM '^' || mark || '(\d{1,6})$')::int, 0);
+                start := regexp_instr(source COLLATE "C", '\m' || replace(tg_tag, ' ', '\s+') || '\M', start + 1, 1, 0, 'i');
+                PERFORM set_config('deedglass.place', mark || start, false);
+                source := substr(source, start, 2048);
+            END IF;
+        END IF;
+        source := left(source, 4096);
         words := ARRAY(
             SELECT unnest(ARRAY[word[1], lower(word[1] COLLATE "C")])
-            FROM regexp_matches(statement COLLATE "C", '[^][:space:]"''(),.;*/[-]+', 'g') word
+            FROM regexp_matches(source COLLATE "C", '[^][:space:]"''(),.;*/[-]+', 'g') word
             UNION SELECT replace(word[1], '""', '"')
-            FROM regexp_matches(statement COLLATE "C", '"((?:[^"]|"")+)"(?![[:alpha:]])', 'g') word);
+            FROM regexp_matches(source COLLATE "C", '"((?:[^"]|"")+)"(?![[:alpha:]])', 'g') word);
         tables := ARRAY(
             WITH RECURSIVE named AS (
                 (SELECT c.oid, relkind FROM pg_class c
                  WHERE relname = ANY (words) AND relkind IN ('r', 'p', 'f') AND relpersistence <> 't'
                    AND (relhassubclass OR (SELECT true FROM pg_inherits WHERE inhrelid = c.oid LIMIT 1)
-                        OR (SELECT true FROM pg_publication_rel WHERE prrelid = c.oid LIMIT 1)
-                        -- It may just have been detached.
-                        OR CASE WHEN tg_event = 'ddl_command_end' THEN age(c.xmin) <= age(pg_current_xact_id_if_assigned()::xid) END)
+                        OR (SELECT true FROM pg_publication_rel WHERE prrelid = c.oid LIMIT 1))
                  LIMIT 100)
                 -- A partition's columns are its parent's, so it is described only when it goes too.
                 UNION SELECT inhrelid, (SELECT relkind FROM pg_class c WHERE c.oid = inhrelid)
@@ -52,9 +58,9 @@ BEGIN
         ELSIF tg_tag IN ('ALTER SCHEMA', 'GRANT', 'REVOKE') THEN
             schemas := ARRAY(SELECT oid FROM pg_namespace WHERE nspname = ANY (words));
         END IF;
-    END IF;
-
-    IF tg_event = 'ddl_command_start' THEN
+        -- A command can hide rows of the log, and then one's start must not pass for another's.
+        PERFORM set_config('deedglass.command', gen_random_uuid()::text, false),
+                set_config('deedglass.subjects', ARRAY[tables::text, types::text, schemas::text, publications::text]::text, false);
         IF tables = '{}' AND coalesce(types, schemas, publications) IS NULL THEN RETURN; END IF;
     ELSIF tg_event = 'table_rewrite' THEN
         SELECT json_build_object('table', oid::int8, 'reason', pg_event_trigger_table_rewrite_reason()) INTO entry
@@ -74,15 +80,20 @@ BEGIN
         HAVING bool_or(original OR object_type IN ('table', 'table column', 'publication relation'));
         IF NOT FOUND THEN RETURN; END IF;
     ELSE
+        IF tg_tag IN ({paired_tags}) THEN
+            SELECT coalesce(noted[1], '{}'), noted[2], noted[3], noted[4] INTO tables, types, schemas, publications
+            FROM CAST(nullif(current_setting('deedglass.subjects', true), '') AS text[]) noted;
+        END IF;
         SELECT to_json((array_agg(object_identity) FILTER (WHERE NOT in_extension AND object_identity <> ''))[:100]),
                array_agg(objid) FILTER (WHERE object_type IN ('table', 'foreign table', 'table column')),
+               schemas || array_agg(objid) FILTER (WHERE object_type = 'schema'),
                json_agg((
                    SELECT json_build_object(
                        'publication', prpubid::int8, 'table', prrelid::int8,
                        'version', ARRAY[r.oid::int8, r.xmin::text::int8],
                        'narrowed', prqual IS NOT NULL OR prattrs IS NOT NULL)
                    FROM pg_publication_rel r WHERE r.oid = objid)) FILTER (WHERE object_type = 'publication relation')
-        INTO objects, altered, members
+        INTO objects, altered, schemas, members
         FROM pg_event_trigger_ddl_commands()
         WHERE schema_name IS DISTINCT FROM 'pg_temp' AND tg_tag <> 'REFRESH MATERIALIZED VIEW';
         IF objects IS NULL AND altered IS NULL AND tables = '{}' AND coalesce(types, schemas, publications) IS NULL THEN
@@ -99,13 +110,13 @@ BEGIN
         facts := {facts};
         IF tg_event = 'ddl_command_end' THEN
             own := ARRAY(
-                SELECT DISTINCT xmin[1]::int8 FROM regexp_matches(facts::text, '"(\d{1,10}) \d+ \(\d+,\d+\)"', 'g') xmin,
+                SELECT DISTINCT written_by::text::int8 FROM regexp_matches(facts::text, '"(\d{1,10}) \d+ \(\d+,\d+\)"', 'g') xmin,
                     LATERAL (SELECT (xmin[1]::int8 % 4294967296)::text::xid) version (written_by)
                 WHERE {is_own});
         END IF;
         entry := json_build_object(
             'facts', facts, 'objects', objects, 'members', members, 'own', own,
-            'filled', ARRAY(SELECT oid::int8 FROM unnest(joined) oid WHERE pg_relation_size(oid) > 0));
+            'empty', ARRAY(SELECT oid::int8 FROM unnest(joined) oid WHERE pg_relation_size(oid) = 0));
     END IF;
 
     -- This runs as an administrator, so it must not run anybody else's code.

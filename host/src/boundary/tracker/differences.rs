@@ -84,12 +84,9 @@ pub fn between(old: &KnownCatalog, new: &Seen, named: &Named, all: &[String]) ->
             if let Some(what) = known.and_then(|known| rewrite(known, table, has_log)) {
                 // A partition's columns are accounted for as its ancestors'.
                 let line = table.lineage.iter().map(|(oid, _)| *oid).chain([*oid]);
-                found.about(
-                    code::TABLE_REWRITTEN,
-                    table,
-                    &what,
-                    line.map(Subject::Table).collect(),
-                );
+                let subjects =
+                    line.map(Subject::Table).filter(|_| !has_own_new_default(*oid, old, new));
+                found.about(code::TABLE_REWRITTEN, table, &what, subjects.collect());
             }
             found.in_types(table, objects, &new.objects);
         }
@@ -105,6 +102,24 @@ pub fn between(old: &KnownCatalog, new: &Seen, named: &Named, all: &[String]) ->
     }
     found.in_passing(old, new);
     found.0
+}
+
+/// Whether a partition's default or generating expression was replaced, and its parent's was not.
+fn has_own_new_default(oid: u32, old: &KnownCatalog, new: &Seen) -> bool {
+    let is_replaced = |oid: u32, name: &str| {
+        let now = new.tables.get(&oid)?.column_named(name)?;
+        let before = old.tables.get(&oid)?.latest()?.column(now.attnum)?;
+        Some(before.default_oid? != now.default_oid?)
+    };
+    let table = &new.tables[&oid];
+    let parent =
+        table.parents.first().filter(|it| new.tables.get(&it.0).is_some_and(|it| it.partitioned));
+    parent.is_some_and(|parent| {
+        let mut names = table.columns.iter().map(|column| &*column.name);
+        names.any(|name| {
+            is_replaced(oid, name) == Some(true) && is_replaced(parent.0, name) != Some(true)
+        })
+    })
 }
 
 fn own(table: u32) -> Vec<Subject> {

@@ -76,6 +76,7 @@ pub enum Item {
 /// The transaction that the stream is in the middle of.
 struct InHand {
     commit_lsn: Lsn,
+    committed_at: Time,
     xid: u32,
     /// Its tables' new shapes, which count once it commits.
     shapes: Shapes,

@@ -13,7 +13,7 @@ use crate::evidence::attribution::Attribution;
 use crate::evidence::name::LEDGER;
 use crate::evidence::record::{Event, Gap, Record};
 use crate::evidence::transaction::Transaction;
-use crate::evidence::{Lsn, Position};
+use crate::evidence::{Lsn, Position, Time};
 
 /// What to ask the server before a relation is described.
 #[derive(Debug, PartialEq, Eq)]
@@ -53,12 +53,17 @@ impl BoundaryTracker {
         }
     }
 
-    pub fn begin(&mut self, commit_lsn: Lsn, xid: u32) {
+    pub fn begin(&mut self, commit_lsn: Lsn, committed_at: Time, xid: u32) {
         if self.next_change.is_some_and(|next| next <= Position::before(commit_lsn)) {
             self.pass(Position::before(commit_lsn));
         }
-        self.in_hand =
-            Some(InHand { commit_lsn, xid, shapes: Shapes::new(), log: Gathered::default() });
+        self.in_hand = Some(InHand {
+            commit_lsn,
+            committed_at,
+            xid,
+            shapes: Shapes::new(),
+            log: Gathered::default(),
+        });
     }
 
     /// `None` if nothing has changed. Ask before reading a transaction's rows, or a lone message.

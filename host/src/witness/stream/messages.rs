@@ -118,7 +118,7 @@ impl Stream<'_> {
             self.assembler.use_key(keyed);
         }
         self.assembler.begin(commit_lsn, at, xid)?;
-        self.session.tracker.begin(commit_lsn, xid);
+        self.session.tracker.begin(commit_lsn, at, xid);
         self.revise_policies();
         Ok(())
     }

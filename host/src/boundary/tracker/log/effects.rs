@@ -10,13 +10,19 @@ use crate::text;
 const MAX_OBJECTS: usize = 100;
 
 #[derive(Default)]
+struct Loss {
+    tables: BTreeSet<String>,
+    happenings: Vec<String>,
+}
+
+#[derive(Default)]
 pub struct Effects {
     /// By role, and by command in the order given.
     commands: BTreeMap<String, Vec<(String, BTreeSet<String>)>>,
     /// The watched tables that it altered.
     pub tables: BTreeSet<String>,
     /// What the stream may lack of this transaction alone, by code and by whether that is routine.
-    losses: BTreeMap<(&'static str, bool), (BTreeSet<String>, Vec<String>)>,
+    losses: BTreeMap<(&'static str, bool), Loss>,
     /// What it leaves hidden from the transactions after it too.
     pub holes: Vec<Suspicion>,
     /// The tables that `init` published.
@@ -40,7 +46,8 @@ impl Effects {
         tables: Vec<String>,
         what: String,
     ) {
-        let (all_tables, happenings) = self.losses.entry((code, is_routine)).or_default();
+        let Loss { tables: all_tables, happenings } =
+            self.losses.entry((code, is_routine)).or_default();
         all_tables.extend(tables);
         if happenings.last() != Some(&what) {
             happenings.push(what);
@@ -69,7 +76,7 @@ impl Effects {
 
     /// Each is one transaction wide.
     pub fn take_gaps(&mut self) -> Vec<(Suspicion, Option<Severity>)> {
-        let gap = |((code, is_routine), (tables, happenings)): (_, (BTreeSet<_>, Vec<_>))| {
+        let gap = |((code, is_routine), Loss { tables, happenings })| {
             let detail = text::first_few(happenings, "; ");
             let suspicion = Suspicion { code, tables: tables.into_iter().collect(), detail };
             (suspicion, Some(Severity::Info).filter(|_| is_routine))

@@ -76,6 +76,24 @@ impl Progress<'_> {
         })
     }
 
+    /// The table, if it is covered, and otherwise those below it that the config names.
+    fn covered_tops(&self, oid: u32) -> Vec<u32> {
+        if self.is_covered(oid) {
+            return vec![oid];
+        }
+        let tables = self.reader.log.trails.keys().filter_map(|subject| match subject {
+            Subject::Table(table) => Some(*table),
+            _ => None,
+        });
+        let is_below = |table: &u32| self.now().line(*table).iter().any(|(above, _)| *above == oid);
+        let is_named = |table: &u32| {
+            self.now().table(*table).is_some_and(|it| self.reader.named.contains(&it.name))
+        };
+        tables
+            .filter(|table| is_named(table) && is_below(table) && self.is_covered(*table))
+            .collect()
+    }
+
     /// Values changed, and the stream has no images of that.
     fn lose(&mut self, code: &'static str, tables: Vec<String>, what: &str) {
         let is_routine = self.reader.maintenance_roles.contains(&self.role);
@@ -98,7 +116,16 @@ impl Progress<'_> {
             Moment::End(mut ended) => {
                 let found = self.reader.started.remove(&call).unwrap_or_default();
                 let mut objects = std::mem::take(&mut ended.objects);
-                objects.extend(self.take_end(ended, &found, is_init));
+                if command == "ALTER SCHEMA" {
+                    self.take_schema_names(&ended, &found);
+                }
+                // Postgres names nothing for a grant, and only the parent for an attach.
+                let changed = self.take_end(ended, &found, is_init);
+                let is_listed =
+                    |name: &String| objects.iter().any(|it| it.replace('"', "") == *name);
+                let unlisted: Vec<_> =
+                    changed.into_iter().filter(|name| !is_listed(name)).collect();
+                objects.extend(unlisted);
                 self.effects.ran(&self.role, &command, objects);
             }
         }
@@ -208,7 +235,7 @@ impl Progress<'_> {
         }
         additions.iter().for_each(|addition| self.take_addition(addition, is_init));
         for (oid, stood) in tables.into_iter().zip(stood) {
-            self.take_move(oid, stood, ended.filled.contains(&oid));
+            self.take_move(oid, stood, !ended.empty.contains(&oid));
             self.note_bend(oid);
             if changed.contains(&Subject::Table(oid)) && !self.now().named_line(oid).is_empty() {
                 names.extend(self.now().table(oid).map(|table| table.name.to_string()));
@@ -302,13 +329,36 @@ impl Progress<'_> {
     fn take_names(&mut self, oid: u32, old: &TableFacts, new: &TableFacts) {
         let subject = Subject::Table(oid);
         let reused = self.reader.log.trails.entry(subject).or_default().follow_names(old, new);
-        if let Some(column) = reused.filter(|_| self.is_covered(oid)) {
+        if let Some(column) = reused {
             let what = format!("gave the name {column} to another column of {}", new.name);
-            self.lose(code::TABLE_REWRITTEN, self.now().names_for_gap(oid), &what);
+            for table in self.covered_tops(oid) {
+                self.lose(code::TABLE_REWRITTEN, self.now().names_for_gap(table), &what);
+            }
         }
         for name in [&old.name, &new.name].into_iter().filter(|_| old.name != new.name) {
             if self.reader.named.contains(name) {
                 self.distrust_name(subject, name);
+            }
+        }
+    }
+
+    /// A schema that is renamed can bring a table to the name of one that was dropped.
+    fn take_schema_names(&mut self, ended: &Ended, found: &BTreeMap<Subject, Facts>) {
+        for (oid, schema) in &ended.facts.schemas {
+            if matches!(found.get(&Subject::Schema(*oid)), Some(Facts::Object(old)) if old.name == schema.name)
+            {
+                continue;
+            }
+            for name in self.reader.dropped_tables.iter().filter(|it| it.schema == schema.name) {
+                let detail = format!(
+                    "{} renamed a schema to {}, which may hold {name}",
+                    self.role, schema.name
+                );
+                self.effects.holes.push(Suspicion {
+                    code: code::TABLE_REPLACED,
+                    tables: vec![name.to_string()],
+                    detail,
+                });
             }
         }
     }
@@ -342,6 +392,7 @@ impl Progress<'_> {
 
     fn take_addition(&mut self, &Addition { table: oid, member, .. }: &Addition, is_init: bool) {
         let Some(name) = self.now().table(oid).map(|table| table.name.to_string()) else { return };
+        let is_init = is_init && !member.narrowed;
         let (was_member, is_covered) = (self.now().member(oid).is_some(), self.is_covered(oid));
         let step = self.step(Subject::Member(oid));
         step.facts = Some(Facts::Member(member));

@@ -17,7 +17,7 @@ use crate::boundary::tracker::gaps::Suspicion;
 use crate::boundary::tracker::{BoundaryTracker, InHand};
 use crate::evidence::record::Record;
 use crate::evidence::transaction::Transaction;
-use crate::evidence::{Lsn, Position};
+use crate::evidence::{Lsn, Position, Time};
 
 /// Past this, a transaction's entries are dropped, and it is left unexplained.
 const MAX_ENTRY_BYTES: usize = 64 << 20;
@@ -221,6 +221,7 @@ impl BoundaryTracker {
     pub(in super::super) fn commit_log(&mut self, in_hand: InHand, tx: Option<&Transaction>) {
         let InHand {
             commit_lsn,
+            committed_at,
             xid,
             log: Gathered { entries, failure, truncated, strangers, .. },
             ..
@@ -230,7 +231,7 @@ impl BoundaryTracker {
             return;
         }
         if !entries.is_empty() || !truncated.is_empty() {
-            self.read_entries(entries, &truncated, commit_lsn, self.widen(xid));
+            self.read_entries(entries, &truncated, (commit_lsn, committed_at), self.widen(xid));
         }
         if let Some(failure) = failure {
             let detail =
@@ -252,11 +253,12 @@ impl BoundaryTracker {
         }
     }
 
+    /// The records take the time of the commit, so that a silence covers them however late they are read.
     fn read_entries(
         &mut self,
         entries: Vec<Entry>,
         truncated: &BTreeSet<u32>,
-        commit_lsn: Lsn,
+        (commit_lsn, at): (Lsn, Time),
         xid: u64,
     ) {
         let Some(log) = &mut self.known.log else { return };
@@ -281,21 +283,17 @@ impl BoundaryTracker {
             self.log.judge_again(None);
             self.due.catalog = true;
         }
-        for event in effects.events((self.clock)(), commit_lsn) {
+        for event in effects.events(at, commit_lsn) {
             self.record(Record::Event(Box::new(event)));
         }
         for (suspicion, severity) in effects.take_gaps() {
-            let gaps = self.cursor.gaps.span(
-                suspicion,
-                severity,
-                (just_before, commit_lsn),
-                (self.clock)(),
-            );
+            let gaps = self.cursor.gaps.span(suspicion, severity, (just_before, commit_lsn), at);
             self.record_gaps(gaps);
         }
         for hole in effects.holes {
             self.log.last_bend = Some(xid);
-            self.open_gap(hole, just_before);
+            let opened = self.cursor.gaps.suspect(hole, just_before, at);
+            self.record_gaps(opened);
         }
         self.log.additions.extend(effects.additions);
     }
@@ -317,7 +315,7 @@ impl BoundaryTracker {
         for suspicion in written.map(|(_, suspicion)| suspicion.clone()).collect::<Vec<_>>() {
             if !self.cursor.gaps.explain(&suspicion, tx.commit_lsn) {
                 let span = (Position::before(tx.commit_lsn).last_behind(), tx.commit_lsn);
-                let gaps = self.cursor.gaps.span(suspicion, None, span, (self.clock)());
+                let gaps = self.cursor.gaps.span(suspicion, None, span, tx.committed_at);
                 self.record_gaps(gaps);
             }
         }

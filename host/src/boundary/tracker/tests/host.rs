@@ -81,7 +81,7 @@ impl Host {
             self.store();
             return None;
         };
-        self.tracker.begin(write.commit_lsn, write.xid);
+        self.tracker.begin(write.commit_lsn, Time::default(), write.xid);
         let revised = self.tracker.revise().into_iter().flat_map(|revision| revision.policies);
         for (_, policy) in revised.filter(|(oid, _)| *oid == ORDERS) {
             self.described.as_mut().unwrap().1 = policy;

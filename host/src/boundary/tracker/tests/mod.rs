@@ -81,7 +81,7 @@ fn a_transaction_whose_own_ddl_is_not_visible_yet_is_not_taken_at_its_word() {
     stale.wal_before = world.wal_end;
     stale.wal_after = world.wal_end;
     stale.unfinished = vec![UnfinishedDdl { xids: vec![write.xid], ..UnfinishedDdl::default() }];
-    host.tracker.begin(write.commit_lsn, write.xid);
+    host.tracker.begin(write.commit_lsn, Time::default(), write.xid);
     host.look(&stale);
     assert!(!host.tracker.has_looked_past());
     assert_eq!(columns(&host.tracker.describe(write.relation(), None)), "id?* note?*");
