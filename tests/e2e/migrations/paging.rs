@@ -90,15 +90,8 @@ fn a_silence_is_in_the_chain_mutes_only_alerts_and_ends_by_itself() {
     violate(&world);
     world.db.run(UNPUBLISH);
     assert_eq!(world.status()["silences"][0]["note"], "backfill");
-    world.configure(
-        &world
-            .read("connectors/shop.toml")
-            .replace("\"refunds.iban\"", "")
-            .split_once('\n')
-            .unwrap()
-            .1
-            .to_owned(),
-    );
+    let config = world.read("connectors/shop.toml");
+    world.write("connectors/shop.toml", config.replace("\"refunds.iban\"", ""));
 
     until("it is over", || !with_code(&sent(&world, "pager"), "gap_still_open").is_empty());
     assert_eq!(world.json("silence"), [Value::Null; 0]);
