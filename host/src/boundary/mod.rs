@@ -11,6 +11,7 @@ pub mod halts;
 pub mod hazards;
 pub mod history;
 pub mod ledger;
+pub mod mirrored;
 pub mod notes;
 pub mod plan;
 pub mod service;
@@ -37,6 +38,9 @@ pub struct Scope {
     pub ddl_log: bool,
     /// A gap from their logged DDL is routine.
     pub maintenance_roles: Vec<String>,
+    pub keeps_all_changes: bool,
+    /// Among the watched.
+    pub mirrored: Vec<TableName>,
 }
 
 impl Scope {

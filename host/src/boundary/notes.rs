@@ -18,6 +18,9 @@ pub struct Notes {
     /// Those that it has let call `begin_action`, by the publication of the connector that asked.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub service_roles: BTreeMap<String, Vec<String>>,
+    /// Those that it has let the witness read, likewise.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub mirrored_tables: BTreeMap<String, Vec<TableName>>,
 }
 
 /// A table's replica identity from before it was watched.

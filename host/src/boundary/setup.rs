@@ -87,6 +87,12 @@ pub struct TableSetup {
     pub agent_uses_schema: bool,
     pub agent_can_write: bool,
     pub agent_has_own_grant: bool,
+    pub witness_uses_schema: bool,
+    pub witness_can_read: bool,
+    /// Row security is on, and the witness does not bypass it.
+    pub hides_rows_from_witness: bool,
+    /// As the connected role: it may read every row.
+    pub user_can_read: bool,
     /// The sequences behind its columns' defaults that the agent cannot use, with their owners.
     pub agent_lacks_sequences: Vec<(TableName, String)>,
     /// Row security is on, and no policy lets the agent write.

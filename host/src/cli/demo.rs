@@ -56,8 +56,10 @@ impl Narrator for Printer<'_> {
             judged.verdict,
             judged.findings.into_iter(),
             judged.gaps,
-            CHANGES_SHOWN,
         )?;
+        let kept = judged.tx.changes().len();
+        judged.tx.changes().take(CHANGES_SHOWN).try_for_each(|it| render::change(self.out, it))?;
+        render::more(self.out, judged.tx, kept.min(CHANGES_SHOWN) as u64, kept as u64)?;
         Ok(self.out.flush()?)
     }
 }

@@ -36,11 +36,14 @@ pub fn run(args: Args, printed: Printed, common: &Common, out: &mut Out) -> Resu
     let config = select::config_if_valid(&args.select.connector(common)?).ok();
     let mut filter = evidence.filter(args.search, config.as_ref())?;
     filter.kind = (printed == Printed::Findings).then_some(Kind::Finding);
+    filter.wants_all_rows = common.json;
     let (mut room, mut warned) = (args.limit.unwrap_or(usize::MAX), Vec::new());
     evidence.list(&filter, args.follow, |seen| {
         match (seen, printed) {
             (Seen::Group(_), _) if room == 0 => {}
-            (Seen::Group(group), Printed::Records) => room -= records(group, &filter, common, out)?,
+            (Seen::Group(group), Printed::Records) => {
+                room -= records(&evidence, group, &filter, common, out)?
+            }
             (Seen::Group(group), Printed::Findings) => {
                 room -= findings(group, &filter, room, common, out)?;
             }
@@ -60,19 +63,31 @@ pub fn run(args: Args, printed: Printed, common: &Common, out: &mut Out) -> Resu
 }
 
 /// Returns how many items it printed.
-fn records(group: &Group, filter: &Filter, common: &Common, out: &mut Out) -> Result<usize> {
+fn records(
+    evidence: &Evidence,
+    group: &Group,
+    filter: &Filter,
+    common: &Common,
+    out: &mut Out,
+) -> Result<usize> {
+    let mut rest = evidence.rest_of(group);
     if common.json {
         out.json_line(&group.exported_line())?;
         group.findings.iter().try_for_each(|finding| out.json_line(&finding.line()))?;
+        while let Some((entry, _)) = rest.next(filter)? {
+            out.json_line(&entry.line())?;
+        }
         return Ok(1);
     }
     match (&group.first.record, group.verdict) {
         (Record::Transaction(tx), Some(verdict)) => {
             render::transaction(out, tx, verdict)?;
-            let of_the_row = tx
-                .changes()
-                .filter(|change| !filter.key.is_empty() && filter.picks_change(*change));
-            of_the_row.into_iter().try_for_each(|change| render::change(out, change))?;
+            let mut part = Some(tx.clone()).filter(|_| !filter.key.is_empty());
+            while let Some(changes) = part {
+                let mut of_the_row = changes.changes().filter(|it| filter.picks_change(*it));
+                of_the_row.try_for_each(|change| render::change(out, change))?;
+                part = rest.next(filter)?.map(|(_, part)| part);
+            }
         }
         // The verdicts already say what a checkpoint does.
         (Record::Checkpoint(_), _) => return Ok(0),

@@ -86,6 +86,11 @@ impl Out {
         self.raw("\n")
     }
 
+    /// The start of a line that is too long to hold.
+    pub fn json_part(&mut self, json: &str) -> Result<()> {
+        self.raw(json)
+    }
+
     pub fn json(&mut self, value: &impl serde::Serialize) -> Result<()> {
         self.json_line(&serde_json::to_string(value)?)
     }

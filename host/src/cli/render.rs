@@ -76,7 +76,7 @@ pub fn finding(out: &mut Out, record: &Record) -> Result<()> {
     let Some(it) = record.concern() else { return Ok(()) };
     out.put(class_style(it.class), it.class)?;
     out.put(BOLD, format_args!(" {} {}", it.plugin.unwrap_or_default(), it.code))?
-        .line(format_args!(": {}", it.message))
+        .line(format_args!(": {}{}", it.message, record.caveat()))
 }
 
 pub fn gap(gap: &Gap) -> String {
@@ -127,19 +127,24 @@ pub fn other(out: &mut Out, record: &Record) -> Result<()> {
         Record::Plugins(list) => {
             (BOLD, "plugins", first_few(list.plugins.iter().map(plugin), ", "))
         }
-        Record::Transaction(_) | Record::Finding(_) => return finding(out, record),
+        Record::Rows(rows) => {
+            let (table, from) = (&rows.table().name, rows.label.snapshot.exact_from);
+            (BOLD, "snapshot", format!("of {table}, exact from {from}"))
+        }
+        Record::Transaction(_) | Record::Changes(_) | Record::Finding(_) => {
+            return finding(out, record);
+        }
     };
     out.put(style, label)?.line(format_args!(" {text}"))
 }
 
-/// A transaction in full, with up to `max_changes` of its changes.
+/// A transaction in full, but for its changes.
 pub fn details<'a>(
     out: &mut Out,
     tx: &Transaction,
     verdict: Verdict,
     findings: impl Iterator<Item = &'a Record>,
     gaps: &[std::sync::Arc<Gap>],
-    max_changes: usize,
 ) -> Result<()> {
     out.put(verdict_style(verdict), verdict)?.put(PLAIN, format_args!("  {}", author(tx)))?;
     out.styled_line(DIM, format_args!("  {} UTC at {}", tx.committed_at.brief(), tx.commit_lsn))?;
@@ -160,15 +165,18 @@ pub fn details<'a>(
     for covering in gaps {
         out.put(DOUBTFUL, "  inside gap ")?.line(gap(covering))?;
     }
-    let shown = tx.changes().len().min(max_changes);
-    tx.changes().take(shown).try_for_each(|it| change(out, it))?;
-    if tx.total > shown as u64 {
-        let kept = if tx.total > tx.changes().len() as u64 {
-            format!(" (images are kept of {} in all)", tx.changes().len())
+    Ok(())
+}
+
+/// The line that stands for the changes that are not shown.
+pub fn more(out: &mut Out, tx: &Transaction, shown: u64, kept: u64) -> Result<()> {
+    if tx.total > shown {
+        let kept = if tx.total > kept {
+            format!(" (images are kept of {kept} in all)")
         } else {
             String::new()
         };
-        out.styled_line(DIM, format_args!("    … and {} more{kept}", tx.total - shown as u64))?;
+        out.styled_line(DIM, format_args!("    … and {} more{kept}", tx.total - shown))?;
     }
     Ok(())
 }

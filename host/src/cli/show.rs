@@ -5,7 +5,8 @@ use anyhow::{Result, bail};
 use super::output::{DIM, Out};
 use super::select::Select;
 use super::{Common, Outcome, render};
-use crate::query::Evidence;
+use crate::evidence::encode;
+use crate::query::{Evidence, Filter};
 
 /// Show one transaction: who, the verdict and why, and each change as old → new
 #[derive(clap::Args)]
@@ -30,16 +31,23 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
         let wanted = args.transaction.as_deref().unwrap_or("yet");
         bail!("there is no stored transaction {wanted}; `pgwitness log` lists them")
     };
+    let (mut rest, all) = (evidence.rest_of(&group), Filter::default());
     match (group.transaction(), group.verdict) {
         (Some(_), _) if common.json => {
             let line = group.exported_line();
             let findings: Vec<_> = group.findings.iter().map(|finding| finding.line()).collect();
             let (open, gaps) =
                 (line.strip_suffix('}').unwrap_or(&line), serde_json::to_string(&group.gaps)?);
-            out.json_line(&format!(
-                r#"{open},"findings":[{}],"gaps":{gaps}}}"#,
-                findings.join(",")
-            ))?;
+            out.json_part(&format!(r#"{open},"findings":[{}],"gaps":{gaps}"#, findings.join(",")))?;
+            let mut has_rest = false;
+            while let Some((_, part)) = rest.next(&all)? {
+                for change in part.changes() {
+                    out.json_part(if has_rest { "," } else { r#","more_changes":["# })?;
+                    out.json_part(&encode::change_to_string(change))?;
+                    has_rest = true;
+                }
+            }
+            out.json_line(if has_rest { "]}" } else { "}" })?;
         }
         (Some(tx), Some(verdict)) => {
             render::details(
@@ -48,8 +56,14 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
                 verdict,
                 group.findings.iter().map(|finding| &finding.record),
                 &group.gaps,
-                usize::MAX,
             )?;
+            tx.changes().try_for_each(|change| render::change(out, change))?;
+            let mut kept = tx.changes().len() as u64;
+            while let Some((_, part)) = rest.next(&all)? {
+                part.changes().try_for_each(|change| render::change(out, change))?;
+                kept += part.total;
+            }
+            render::more(out, tx, kept, kept)?;
             for message in &tx.messages {
                 let content = String::from_utf8_lossy(&message.content);
                 out.styled_line(

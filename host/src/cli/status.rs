@@ -61,6 +61,9 @@ fn print(status: &Status, out: &mut Out) -> Result<()> {
     if !status.unwatched_tables.is_empty() {
         row("new, not watched", first_few(&status.unwatched_tables, ", "));
     }
+    if !status.mirrored_tables.is_empty() {
+        row("mirroring", first_few(&status.mirrored_tables, ", "));
+    }
     row("complete through", lsn(status.complete_through));
     row("read through", lsn(status.position.map(Position::first_ahead)));
     row("lag", bytes(status.lag_bytes));

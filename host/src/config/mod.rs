@@ -9,6 +9,7 @@ pub mod starter;
 pub mod toml_file;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -24,14 +25,18 @@ use self::sink::SinkConfig;
 use self::toml_file::TomlFile;
 use crate::boundary::Scope;
 use crate::evidence::assemble::Options;
-use crate::evidence::builder::DEFAULT_MAX_IMAGES;
+use crate::evidence::builder::{DEFAULT_MAX_IMAGES, Overflow};
 use crate::evidence::conceal::Concealer;
 use crate::evidence::name::{LEDGER, TableName};
+use crate::evidence::spool::Spools;
 use crate::text;
 
 const CONNECTORS_DIR: &str = "connectors";
 const DEFAULT_PUBLICATION: &str = "deedglass_pub";
 const MAX_MAX_IMAGES: usize = 100_000;
+const DEFAULT_MAX_KEPT_MIB: u64 = 4096;
+/// The WIT counts a table's changes in 32 bits.
+const MAX_MAX_KEPT_MIB: u64 = 65_536;
 const MAX_SLOT_NAME_BYTES: usize = 63;
 const MIN_KEY_BYTES: usize = 16;
 
@@ -94,6 +99,7 @@ pub struct Config {
     pub scope: Scope,
     pub slot: String,
     pub max_images: usize,
+    max_kept_mib: u64,
     pub message_prefixes: Vec<String>,
     sensitive_key: Option<EnvText>,
     pub look_interval: Duration,
@@ -133,6 +139,11 @@ struct WitnessSection {
     ddl_log: bool,
     #[serde(default)]
     maintenance_roles: Vec<Spanned<String>>,
+    #[serde(default)]
+    keep_all_changes: bool,
+    max_kept_mib: Option<Spanned<u64>>,
+    #[serde(default)]
+    mirrored_tables: Vec<Spanned<String>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -150,6 +161,11 @@ impl Config {
         let max_images = source.checked(witness.max_images, |&count| {
             (count > MAX_MAX_IMAGES).then(|| format!("max_images can be {MAX_MAX_IMAGES} at most"))
         })?;
+        let max_kept_mib = source.checked(witness.max_kept_mib, |size| {
+            let is_allowed = (1..=MAX_MAX_KEPT_MIB).contains(size);
+            (!is_allowed).then(|| format!("max_kept_mib takes 1 to {MAX_MAX_KEPT_MIB}"))
+        })?;
+        let watched = watched_tables(&source, &witness.watched_tables)?;
         let sensitive_key = source.checked(witness.sensitive_key, |key| {
             let advice = "sensitive_key must come from the environment: write \"${VARIABLE}\"";
             key.sole_variable().is_none().then(|| advice.to_owned())
@@ -168,7 +184,9 @@ impl Config {
             witness_dsn,
             scope: Scope {
                 publication: publication.unwrap_or_else(|| DEFAULT_PUBLICATION.into()),
-                watched: watched_tables(&source, &witness.watched_tables)?,
+                mirrored: mirrored_tables(&source, &witness.mirrored_tables, &watched)?,
+                watched,
+                keeps_all_changes: witness.keep_all_changes,
                 writable: source.names(&writable_tables)?,
                 sensitive: source.names(&witness.sensitive_columns)?,
                 service_roles: roles(&source, "service_roles", service_roles)?,
@@ -177,6 +195,7 @@ impl Config {
             },
             slot: slot.unwrap_or_else(|| slot_safe(&format!("pgwitness_{}", connector.id))),
             max_images: max_images.unwrap_or(DEFAULT_MAX_IMAGES),
+            max_kept_mib: max_kept_mib.unwrap_or(DEFAULT_MAX_KEPT_MIB),
             message_prefixes: witness.message_prefixes,
             sensitive_key,
             look_interval: witness.look_interval.map_or(Duration::from_secs(1), |period| period.0),
@@ -197,7 +216,19 @@ impl Config {
         let concealer =
             self.sensitive_key.as_ref().map_or(Ok(Concealer::Plain), keyed_concealer)?;
         let message_prefixes = self.message_prefixes.clone();
-        Ok(Options { max_images: self.max_images, message_prefixes, concealer })
+        Ok(Options { max_images: self.max_images, overflow: None, message_prefixes, concealer })
+    }
+
+    /// The same, for a stream, which keeps what the config asks for past `max_images`.
+    pub fn assembly_with(&self, spools: &Spools) -> Result<Options> {
+        let overflow = Overflow {
+            keeps_all: self.scope.keeps_all_changes,
+            mirrored: self.scope.mirrored.iter().map(ToString::to_string).collect(),
+            max_bytes: self.max_kept_mib << 20,
+            spools: Some(spools.clone()),
+        };
+        let overflow = Some(overflow).filter(|it| it.keeps_all || !it.mirrored.is_empty());
+        Ok(Options { overflow: overflow.map(Arc::new), ..self.assembly()? })
     }
 
     pub fn dsn(&self) -> Result<String> {
@@ -243,6 +274,23 @@ fn roles(source: &TomlFile<'_>, key: &str, list: Vec<Spanned<String>>) -> Result
         })?);
     }
     Ok(roles.into_iter().collect())
+}
+
+fn mirrored_tables(
+    source: &TomlFile<'_>,
+    list: &[Spanned<String>],
+    watched: &[TableName],
+) -> Result<Vec<TableName>> {
+    for typed in list {
+        if let Ok(table) = typed.get_ref().parse::<TableName>()
+            && !watched.contains(&table)
+        {
+            let problem =
+                format!("{} is mirrored but not watched; add it to watched_tables", table.typed());
+            return Err(source.error_at(typed.span(), &problem));
+        }
+    }
+    source.names(list)
 }
 
 fn watched_tables(

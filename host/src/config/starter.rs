@@ -84,6 +84,11 @@ sensitive_columns = [
 # A plain digest of a phone number can be guessed; one made with a key cannot.
 # sensitive_key = "${{{prefix}_SENSITIVE_KEY}}"
 
+# Keep and check every change of a transaction, and not only the first 1,000.
+keep_all_changes = true
+# Plugins can look rows up in these. Each is copied into the store, whole.
+# mirrored_tables = ["public.orders"]
+
 # Event triggers explain migrations and new partitions, so that they raise no wide gap.
 {ddl_log}
 # The logins that run those. What their DDL rewrites or drops is recorded, and pages nobody.

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::attribution::{
     Action, Attribution, Claims, FOOTPRINT_PREFIX, MARKER_PREFIX, TRIM_PREFIX,
 };
-use super::builder::{Builder, MAX_MESSAGE_BYTES, Standing};
+use super::builder::{Builder, MAX_MESSAGE_BYTES, Overflow, Standing};
 use super::charset::Charset;
 use super::conceal::Concealer;
 use super::name::{LEDGER, TableName};
@@ -69,6 +69,7 @@ pub struct TablePolicy {
 #[derive(Clone)]
 pub struct Options {
     pub max_images: usize,
+    pub overflow: Option<Arc<Overflow>>,
     pub message_prefixes: Vec<String>,
     pub concealer: Concealer,
 }
@@ -105,7 +106,7 @@ impl Assembler {
     pub fn new(charset: Charset, options: Options) -> Self {
         Self {
             charset,
-            builder: Builder::new(options.max_images),
+            builder: Builder::new(options.max_images, options.overflow.clone()),
             options,
             type_names: HashMap::new(),
             relations: HashMap::default(),
@@ -126,7 +127,7 @@ impl Assembler {
 
     /// Call between transactions.
     pub fn set_options(&mut self, options: Options) {
-        self.builder = Builder::new(options.max_images);
+        self.builder = Builder::new(options.max_images, options.overflow.clone());
         self.options = options;
     }
 
@@ -154,6 +155,11 @@ impl Assembler {
             Some(_) => Err(Inconsistent("a transaction begins inside another")),
             None => Ok(()),
         }
+    }
+
+    /// Ask before a commit: why its changes could not all be spooled.
+    pub fn take_failure(&mut self) -> Option<std::io::Error> {
+        self.builder.take_failure()
     }
 
     /// Returns the transaction, unless it holds nothing that is evidence.
@@ -404,8 +410,12 @@ mod tests {
 
     #[test]
     fn a_table_without_a_name_is_refused() {
-        let options =
-            Options { max_images: 1, message_prefixes: vec![], concealer: Concealer::Plain };
+        let options = Options {
+            max_images: 1,
+            overflow: None,
+            message_prefixes: vec![],
+            concealer: Concealer::Plain,
+        };
         let relation = pgoutput::Relation { oid: 1, schema: b"a.b", name: b"", columns: vec![] };
         let refusal = Assembler::new(Charset::Utf8, options).describe(&relation).unwrap_err();
         assert_eq!(refusal.0, "a table has no name");

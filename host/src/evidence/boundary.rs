@@ -27,6 +27,10 @@ pub struct Boundary {
     pub ddl_log: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub maintenance_roles: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub keep_all_changes: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub mirrored_tables: Vec<String>,
     pub tables: BTreeMap<String, Layout>,
     /// Counts the boundary records that renamed a column.
     #[serde(skip_serializing_if = "is_zero")]
@@ -70,6 +74,17 @@ impl Boundary {
             || table == LEDGER
             || self.tables.contains_key(table)
             || self.watched().iter().any(|watched| watched == table)
+    }
+
+    pub fn mirrors(&self, table: &str) -> bool {
+        self.watched_tables.is_none() || self.mirrored_tables.iter().any(|name| name == table)
+    }
+
+    /// A table, and those above and below it.
+    pub fn family_of(&self, table: &str) -> BTreeSet<String> {
+        let above = self.tables.get(table).into_iter().flat_map(Layout::ancestors);
+        let below = self.tables.iter().filter(|(_, it)| it.ancestors().any(|name| name == table));
+        above.chain(below.map(|(name, _)| &**name)).chain([table]).map(str::to_owned).collect()
     }
 
     /// The columns listed as sensitive under this table's name.

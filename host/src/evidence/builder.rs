@@ -1,18 +1,22 @@
 //! Turns a transaction's changes into its evidence, in memory that does not grow with their number.
 
 use std::collections::HashMap;
+use std::io;
 use std::sync::Arc;
 
 use super::digest::ChangesDigest;
 use super::name::LEDGER;
 use super::op::{Counts, Op};
 use super::packed::Appended;
+use super::rest::RestBuilder;
+use super::spool::Spools;
 use super::table::Table;
 use super::transaction::{Activity, LogicalMessage, Transaction, flag};
 use super::value::{Images, Value};
 
 pub const DEFAULT_MAX_IMAGES: usize = 1000;
-/// The kept images of one transaction, column names included. Later changes are only counted.
+/// The kept images of one transaction, column names included. Later changes go to its rest, or are
+/// only counted.
 pub const MAX_IMAGE_BYTES: usize = 16 << 20;
 const MAX_MESSAGES: usize = 1000;
 /// The kept messages of one transaction.
@@ -27,8 +31,27 @@ pub enum Standing {
     Unwatched,
 }
 
+/// Which of the changes past a transaction's own record are kept, as its rest.
+pub struct Overflow {
+    /// Otherwise only those to the mirrored tables, which their mirrors need.
+    pub keeps_all: bool,
+    pub mirrored: Vec<String>,
+    pub max_bytes: u64,
+    pub spools: Option<Spools>,
+}
+
+/// The rest of the transaction in hand.
+struct Overflowed {
+    rest: RestBuilder,
+    has_dropped: bool,
+    out_of_room: bool,
+    failure: Option<io::Error>,
+}
+
 pub struct Builder {
     max_images: usize,
+    overflow: Option<Arc<Overflow>>,
+    overflowed: Option<Box<Overflowed>>,
     /// Started by the first change that is not kept whole. Until then the kept ones can give it.
     digest: Option<ChangesDigest>,
     tx: Transaction,
@@ -44,9 +67,11 @@ pub struct Builder {
 }
 
 impl Builder {
-    pub fn new(max_images: usize) -> Self {
+    pub fn new(max_images: usize, overflow: Option<Arc<Overflow>>) -> Self {
         Self {
             max_images,
+            overflow,
+            overflowed: None,
             digest: None,
             tx: Transaction::default(),
             image_bytes: 0,
@@ -141,7 +166,10 @@ impl Builder {
                 *count += u64::from(new.differs_from(old));
             }
         }
-        if standing == Standing::Unwatched || self.out_of_room {
+        if standing == Standing::Unwatched {
+            return false;
+        } else if self.out_of_room {
+            self.keep_in_rest(index, op, images);
             return false;
         }
         let names = 2 * activity.table.column_json.iter().map(Vec::len).sum::<usize>();
@@ -158,7 +186,36 @@ impl Builder {
         if !is_whole {
             self.flag(flag::IMAGES_TRUNCATED);
         }
+        if self.out_of_room {
+            self.keep_in_rest(index, op, images);
+        }
         is_whole
+    }
+
+    fn keep_in_rest(&mut self, index: usize, op: Op, images: Images<'_>) {
+        let Some(overflow) = &self.overflow else { return };
+        let it = self.overflowed.get_or_insert_with(|| {
+            let rest = RestBuilder::new(overflow.spools.clone());
+            Box::new(Overflowed { rest, has_dropped: false, out_of_room: false, failure: None })
+        });
+        let table = &self.tx.tables[index].table;
+        let is_wanted =
+            overflow.keeps_all || overflow.mirrored.iter().any(|name| table.is_selected_by(name));
+        if is_wanted && !it.out_of_room {
+            let room = overflow.max_bytes - it.rest.bytes;
+            match it.rest.add(index, (op, self.tx.total), images, room) {
+                Ok(true) => return,
+                Ok(false) => {}
+                Err(error) => it.failure = Some(error),
+            }
+            it.out_of_room = true;
+        }
+        it.has_dropped = true;
+    }
+
+    /// Why the rest of the transaction in hand could not be spooled.
+    pub fn take_failure(&mut self) -> Option<io::Error> {
+        self.overflowed.as_mut()?.failure.take()
     }
 
     fn activity_of(&mut self, table: &Arc<Table>, standing: Standing) -> usize {
@@ -198,11 +255,19 @@ impl Builder {
 
     /// Returns what was added, for the caller to stamp and attribute, and starts afresh.
     pub fn finish(&mut self) -> Transaction {
-        let Self { mut tx, digest, .. } = std::mem::replace(self, Self::new(self.max_images));
+        let fresh = Self::new(self.max_images, self.overflow.take());
+        let Self { mut tx, digest, overflowed, .. } = std::mem::replace(self, fresh);
         if let Some(digest) = digest {
             tx.digest = digest.finish().into();
         }
+        let Some(overflowed) = overflowed else {
+            tx.sort();
+            return tx;
+        };
+        let ids: Vec<_> = tx.tables.iter().map(|activity| activity.table.id).collect();
         tx.sort();
+        let sorted: HashMap<_, _> = tx.tables.iter().map(|it| it.table.id).zip(0..).collect();
+        tx.rest = overflowed.rest.finish(!overflowed.has_dropped, |index| sorted[&ids[index]]);
         tx
     }
 }

@@ -89,6 +89,16 @@ impl ChangeWriter {
     }
 }
 
+/// Writes one image by itself.
+pub fn image(out: &mut Vec<u8>, table: &Table, image: PackedImage<'_>) {
+    object(out, b"", |out| {
+        for &position in &table.sorted {
+            cell(out, table, position, image.cell(position));
+        }
+    });
+    out.pop();
+}
+
 fn key(out: &mut Vec<u8>, field: &[u8], table: &Table, image: PackedImage<'_>) {
     object(out, field, |out| {
         for &position in &table.sorted_key {

@@ -45,6 +45,13 @@ impl Concealer {
         Self::Keyed { key_id, mac }
     }
 
+    pub fn key_id(&self) -> Option<&str> {
+        match self {
+            Self::Plain => None,
+            Self::Keyed { key_id, .. } => Some(key_id),
+        }
+    }
+
     pub fn digest(&self, text: &[u8]) -> String {
         match self {
             Self::Plain => sha256_of(text),

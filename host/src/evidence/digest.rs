@@ -37,14 +37,18 @@ impl ChangesDigest {
     /// Starts with changes that were kept whole.
     pub fn of<'a>(changes: impl Iterator<Item = Change<'a>>) -> Self {
         let mut digest = Self::default();
+        digest.add_all(changes);
+        digest
+    }
+
+    pub fn add_all<'a>(&mut self, changes: impl Iterator<Item = Change<'a>>) {
         let mut writer = ChangeWriter::default();
         let mut text = Vec::new();
         for change in changes {
             text.clear();
             let digested = writer.write(&mut text, change);
-            digest.add_written(&text, digested);
+            self.add_written(&text, digested);
         }
-        digest
     }
 
     /// Adds a change from the text that a [`ChangeWriter`] made of it.

@@ -9,6 +9,8 @@ use super::change::Change;
 use super::change_text::{self, ChangeWriter};
 use super::digest::ChangesDigest;
 use super::record::{FORMAT_VERSION, Kind, Record};
+use super::rest::ENDS_WHOLE;
+use super::rows::{Label, Rows};
 use super::transaction::{Activity, LogicalMessage, Transaction};
 
 /// Where a record's `n` and `prev` go in its text, once it has a place in the chain.
@@ -25,6 +27,8 @@ pub fn draft(out: &mut Vec<u8>, record: &Record, connector: Option<&str>) -> Sea
     let kind = record.kind();
     match record {
         Record::Transaction(tx) => transaction(out, tx, connector),
+        Record::Changes(part) => part_of_rest(out, part, connector),
+        Record::Rows(body) => rows(out, body, connector),
         Record::Boundary(body) => other(out, kind, connector, body),
         Record::Gap(body) => other(out, kind, connector, body),
         Record::Checkpoint(body) => other(out, kind, connector, body),
@@ -40,6 +44,13 @@ pub fn to_string(record: &Record) -> String {
     let mut line = Vec::new();
     draft(&mut line, record, None);
     String::from_utf8(line).expect("canonical JSON is UTF-8")
+}
+
+/// A change as a record has it.
+pub fn change_to_string(change: Change<'_>) -> String {
+    let mut text = Vec::new();
+    ChangeWriter::default().write(&mut text, change);
+    String::from_utf8(text).expect("canonical JSON is UTF-8")
 }
 
 /// What the kept values take in its line, without writing that.
@@ -115,10 +126,7 @@ fn transaction(out: &mut Vec<u8>, tx: &Transaction, connector: Option<&str>) -> 
         r#"","class":"{class}","commit_lsn":"{commit_lsn}","committed_at":"{committed_at}""#
     )
     .expect("a Vec takes every write");
-    if let Some(connector) = connector {
-        out.put(br#","connector":"#);
-        canonical::string(out, connector);
-    }
+    connector_field(out, connector);
     out.put(br#","counts":{"#);
     separated(out, &tx.tables, counts);
     out.put(br#"},"flags":["#);
@@ -127,18 +135,69 @@ fn transaction(out: &mut Vec<u8>, tx: &Transaction, connector: Option<&str>) -> 
     separated(out, &tx.messages, message);
     out.put(b"]");
     let seams = Seams { n: out.len(), prev: out.len() };
+    tables_field(out, tx);
+    out.put(br#","total":"#);
+    canonical::integer(out, tx.total);
+    out.put(br#","type":"transaction","v":1,"xid":"#);
+    canonical::integer(out, tx.xid.into());
+    out.put(b"}");
+    seams
+}
+
+fn part_of_rest(out: &mut Vec<u8>, part: &Transaction, connector: Option<&str>) -> Seams {
+    let Transaction { commit_lsn, committed_at, .. } = part;
+    let mut writer = ChangeWriter::default();
+    out.put(br#"{"changes":["#);
+    separated(out, part.changes(), |out, change| {
+        writer.write(out, change);
+    });
+    write!(out, r#"],"commit_lsn":"{commit_lsn}","committed_at":"{committed_at}""#)
+        .expect("a Vec takes every write");
+    connector_field(out, connector);
+    let seams = Seams { n: out.len(), prev: out.len() };
+    tables_field(out, part);
+    write!(out, r#","type":"changes","v":1,"whole":{}}}"#, part.has_flag(ENDS_WHOLE))
+        .expect("a Vec takes every write");
+    seams
+}
+
+fn rows(out: &mut Vec<u8>, rows: &Rows, connector: Option<&str>) -> Seams {
+    let (Label { snapshot, part, is_last }, table) = (&rows.label, rows.table());
+    write!(out, r#"{{"at":"{}","concealed":"#, snapshot.at).expect("a Vec takes every write");
+    out.extend(canonical::of(&snapshot.concealed));
+    connector_field(out, connector);
+    write!(out, r#","exact_from":"{}","key_id":"#, snapshot.exact_from)
+        .expect("a Vec takes every write");
+    out.extend(canonical::of(&snapshot.key_id));
+    write!(out, r#","last":{is_last},"layout":"#).expect("a Vec takes every write");
+    out.put(&table.layout_json);
+    let n = out.len();
+    out.put(br#","part":"#);
+    canonical::integer(out, *part);
+    let seams = Seams { n, prev: out.len() };
+    out.put(br#","rows":["#);
+    separated(out, rows.images(), |out, image| change_text::image(out, table, image));
+    out.put(br#"],"table":"#);
+    out.put(&table.name_json);
+    out.put(br#","type":"rows","v":1}"#);
+    seams
+}
+
+fn connector_field(out: &mut Vec<u8>, connector: Option<&str>) {
+    if let Some(connector) = connector {
+        out.put(br#","connector":"#);
+        canonical::string(out, connector);
+    }
+}
+
+fn tables_field(out: &mut Vec<u8>, tx: &Transaction) {
     out.put(br#","tables":{"#);
     separated(out, &tx.tables, |out, Activity { table, .. }| {
         out.put(&table.name_json);
         out.put(b":");
         out.put(&table.layout_json);
     });
-    out.put(br#"},"total":"#);
-    canonical::integer(out, tx.total);
-    out.put(br#","type":"transaction","v":1,"xid":"#);
-    canonical::integer(out, tx.xid.into());
     out.put(b"}");
-    seams
 }
 
 /// If the digest is still to be worked out, it is taken from the same text.

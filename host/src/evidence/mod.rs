@@ -17,14 +17,18 @@ pub mod coverage;
 pub mod decode;
 mod digest;
 pub mod encode;
+pub mod join;
 mod lsn;
 pub mod name;
 pub mod op;
 pub mod packed;
 mod recast;
 pub mod record;
+pub mod rest;
+pub mod rows;
 pub mod sha256;
 pub mod silence;
+pub mod spool;
 pub mod table;
 #[cfg(test)]
 pub mod tests;

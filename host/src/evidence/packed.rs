@@ -172,6 +172,11 @@ impl<'a> PackedChange<'a> {
         cells.filter(|(_, cell)| u32::from_le_bytes(**cell) & CHANGED_BIT != 0).map(|(i, _)| i)
     }
 
+    pub fn has_cut_values(self) -> bool {
+        let images = [self.old_image(), self.new_image()].into_iter().flatten();
+        images.flat_map(|it| it.cells).any(|cell| u32::from_le_bytes(*cell) & KIND_MASK == CUT)
+    }
+
     fn present(self) -> u8 {
         self.bytes[17]
     }

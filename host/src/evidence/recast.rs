@@ -3,10 +3,36 @@
 use std::sync::Arc;
 
 use super::Value;
-use super::packed::PackedImage;
+use super::op::Op;
+use super::packed::{PackedChange, PackedImage};
 use super::table::Table;
 use super::transaction::{Activity, Transaction};
 use super::value::Images;
+
+/// Where each of a table's columns goes in another layout.
+#[derive(Debug, Clone)]
+pub(super) struct Places {
+    of_columns: Vec<usize>,
+    width: usize,
+}
+
+impl Places {
+    pub fn with_images(&self, change: PackedChange<'_>, take: impl FnOnce(Op, u64, Images<'_>)) {
+        let old = change.old_image().map(|image| self.moved(image));
+        let new = change.new_image().map(|image| self.moved(image));
+        take(change.op(), change.seq(), Images { old: old.as_deref(), new: new.as_deref() });
+    }
+
+    fn moved<'a>(&self, image: PackedImage<'a>) -> Vec<Value<'a>> {
+        let mut row = vec![Value::Absent; self.width];
+        for (position, &place) in self.of_columns.iter().enumerate() {
+            if row[place] == Value::Absent {
+                row[place] = image.get(position);
+            }
+        }
+        row
+    }
+}
 
 impl Transaction {
     /// Only its tables and changes. `tables` has, for each of its own, the one to stand in and
@@ -24,31 +50,24 @@ impl Transaction {
         if tables.iter().all(|(table, places)| table.layout.columns.len() == places.len()) {
             recast.packed = self.packed.clone();
             recast.kept = self.kept.clone();
+            recast.rest = self.rest.clone();
             return recast;
         }
         for activity in &mut recast.tables {
             activity.kept = 0;
         }
+        let places = tables.iter().map(|(table, places)| Places {
+            of_columns: places.to_vec(),
+            width: table.layout.columns.len(),
+        });
+        let places: Vec<_> = places.collect();
         for change in self.changes() {
-            let (table, places) = &tables[change.activity];
-            let moved = |image| moved(image, places, table.layout.columns.len());
-            let old = change.packed.old_image().map(moved);
-            let new = change.packed.new_image().map(moved);
-            let images = Images { old: old.as_deref(), new: new.as_deref() };
-            let (op, seq) = (change.packed.op(), change.packed.seq());
-            // The values are those that fitted before.
-            recast.keep(change.activity, op, seq, images, usize::MAX);
+            places[change.activity].with_images(change.packed, |op, seq, images| {
+                // The values are those that fitted before.
+                recast.keep(change.activity, op, seq, images, usize::MAX);
+            });
         }
+        recast.rest = self.rest.as_ref().map(|rest| Box::new(rest.under(Some(places))));
         recast
     }
-}
-
-fn moved<'a>(image: PackedImage<'a>, places: &[usize], width: usize) -> Vec<Value<'a>> {
-    let mut row = vec![Value::Absent; width];
-    for (position, &place) in places.iter().enumerate() {
-        if row[place] == Value::Absent {
-            row[place] = image.get(position);
-        }
-    }
-    row
 }

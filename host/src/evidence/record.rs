@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::attribution::Action;
 use super::boundary::Boundary;
+use super::rows::Rows;
 use super::silence::Silence;
 use super::transaction::Transaction;
 use super::{Lsn, Time};
@@ -27,6 +28,8 @@ pub enum Kind {
     Event,
     Finding,
     Plugins,
+    Changes,
+    Rows,
 }
 
 /// In rising order of weight.
@@ -63,6 +66,9 @@ pub enum Record {
     Event(Box<Event>),
     Finding(Box<Finding>),
     Plugins(Box<Plugins>),
+    /// A part of the rest of the transaction before it: only its commit, its tables and changes.
+    Changes(Arc<Transaction>),
+    Rows(Arc<Rows>),
 }
 
 /// A stretch of the stream that may lack changes.
@@ -191,6 +197,9 @@ pub struct Finding {
     /// What it would have been, had its plugin not been in shadow mode.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shadow: Option<WouldBe>,
+    /// For a violation, what its plugin asked for and was not kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub partial: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -287,13 +296,16 @@ impl Record {
             Self::Event(_) => Kind::Event,
             Self::Finding(_) => Kind::Finding,
             Self::Plugins(_) => Kind::Plugins,
+            Self::Changes(_) => Kind::Changes,
+            Self::Rows(_) => Kind::Rows,
         }
     }
 
     pub fn time(&self) -> Time {
         match self {
             Self::Boundary(boundary) => boundary.at,
-            Self::Transaction(tx) => tx.committed_at,
+            Self::Transaction(tx) | Self::Changes(tx) => tx.committed_at,
+            Self::Rows(rows) => rows.label.snapshot.at,
             Self::Gap(gap) => gap.at,
             Self::Checkpoint(checkpoint) => checkpoint.at,
             Self::Halt(halt) => halt.at,
@@ -322,6 +334,15 @@ impl Record {
             Self::Event(event) => event.action.as_ref(),
             _ => None,
         }
+    }
+
+    /// What a person should read after its message.
+    pub fn caveat(&self) -> String {
+        match self {
+            Self::Finding(finding) => finding.partial.as_ref(),
+            _ => None,
+        }
+        .map_or_else(String::new, |what| format!(" (reached on part of the rows: {what})"))
     }
 
     /// Whether this is a finding about the transaction that it follows.
@@ -386,7 +407,8 @@ impl Record {
     /// Roughly the memory it holds, for bounding queues.
     pub fn weight(&self) -> usize {
         match self {
-            Self::Transaction(tx) => tx.weight(),
+            Self::Transaction(tx) | Self::Changes(tx) => tx.weight(),
+            Self::Rows(rows) => rows.inserts.weight(),
             other => 256 + other.concern().map_or(0, |concern| concern.message.len()),
         }
     }

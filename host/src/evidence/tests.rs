@@ -87,7 +87,7 @@ fn table(random: &mut fastrand::Rng, number: usize) -> Arc<Table> {
 pub fn random_transaction(seed: u64) -> (Transaction, [u8; 32]) {
     let random = &mut fastrand::Rng::with_seed(seed);
     let tables = [table(random, 0), table(random, 1), table(random, 2)];
-    let (mut builder, mut expected) = (Builder::new(random.usize(..10)), Sha256::new());
+    let (mut builder, mut expected) = (Builder::new(random.usize(..10), None), Sha256::new());
     for seq in 1..=random.u64(..10) {
         let (table, op) = (random.choice(&tables).unwrap(), random.choice(Op::ALL).unwrap());
         let mut change = json!({"op": op.to_string(), "seq": seq, "table": table.name});

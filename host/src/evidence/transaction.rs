@@ -8,6 +8,7 @@ use super::change::Change;
 use super::digest::ChangesDigest;
 use super::op::{Counts, Op};
 use super::packed::{self, Appended, PackedChange};
+use super::rest::Rest;
 use super::table::Table;
 use super::value::Images;
 use super::{Lsn, Time};
@@ -52,7 +53,11 @@ impl Activity {
 
     /// Whether it may have changed a row whose key is not among the kept changes.
     pub fn hides_keys(&self) -> bool {
-        self.kept < self.counts.total() || self.counts.truncate > 0 || self.table.layout.key_unknown
+        self.kept < self.counts.total() || self.hides_keys_if_all_are_kept()
+    }
+
+    pub fn hides_keys_if_all_are_kept(&self) -> bool {
+        self.counts.truncate > 0 || self.table.layout.key_unknown
     }
 
     /// Column names with the number of updates that changed them.
@@ -93,6 +98,8 @@ pub struct Transaction {
     pub(super) digest: OnceLock<[u8; 32]>,
     pub(super) packed: Vec<u8>,
     pub(super) kept: Vec<KeptAt>,
+    /// No part of its record. One that was read back has it only through a `Joiner`.
+    pub rest: Option<Box<Rest>>,
 }
 
 impl Transaction {
@@ -118,6 +125,7 @@ impl Transaction {
             digest: self.digest().into(),
             packed: Vec::new(),
             kept: Vec::new(),
+            rest: None,
             ..*self
         }
     }
@@ -128,6 +136,10 @@ impl Transaction {
 
     pub fn has_flag_about(&self, stem: &str, subject: &str) -> bool {
         self.flags.iter().any(|set| flag::is_about(set, stem, subject))
+    }
+
+    pub fn is_unwatched(&self, table: &str) -> bool {
+        self.has_flag_about(flag::UNWATCHED, table)
     }
 
     pub fn has_origin(&self) -> bool {
@@ -143,9 +155,16 @@ impl Transaction {
     /// Roughly the memory it holds, for bounding queues.
     pub fn weight(&self) -> usize {
         let messages: usize = self.messages.iter().map(|message| message.content.len()).sum();
-        256 + self.tables.len() * 128 + self.packed.len() + messages
+        let rest = self.rest.as_ref().map_or(0, |rest| rest.weight());
+        256 + self.tables.len() * 128 + self.packed.len() + messages + rest
     }
 
+    /// Whether `changes` records may follow its own.
+    pub fn may_have_rest(&self) -> bool {
+        (self.kept.len() as u64) < self.total
+    }
+
+    /// In its own record.
     pub fn is_whole(&self) -> bool {
         self.tables.iter().all(Activity::is_whole)
     }

@@ -2,16 +2,17 @@
 
 use std::borrow::Cow;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// A mirror's file holds these, so new kinds go last.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Value<'a> {
     /// Not part of this image, as the other columns of a key-only one.
     Absent,
-    Text(Cow<'a, str>),
+    Text(#[serde(borrow)] Cow<'a, str>),
     Null,
     /// An unchanged TOAST value that Postgres did not send.
     NotSent,
     /// The digest that stands for a sensitive value.
-    Sensitive(Cow<'a, str>),
+    Sensitive(#[serde(borrow)] Cow<'a, str>),
     /// Bytes that are not text in the database's encoding.
     Raw(Cow<'a, [u8]>),
     /// What is kept of an oversized value.

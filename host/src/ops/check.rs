@@ -123,7 +123,7 @@ fn start_plugins(
             Ok(spec) => {
                 let names_as_of = names_as_of(&spec, &boundary, before);
                 roles.extend(spec.scope.roles().map(|role| (name.clone(), role.clone())));
-                match Pipeline::start(&[spec], boundary.clone(), |_| {
+                match Pipeline::start(&[spec], boundary.clone(), Default::default(), |_| {
                     Ok(Start { names_as_of, ..Start::default() })
                 }) {
                     Ok(_) => started += 1,

@@ -12,6 +12,7 @@ use crate::boundary::tracker::{BoundaryTracker, Cursor, Item, KnownCatalog};
 use crate::config::Config;
 use crate::evidence::record::Record;
 use crate::evidence::{Position, Time};
+use crate::mirror::Mirror;
 use crate::pipeline::recording::Writer;
 use crate::source::replication::SlotLife;
 use crate::witness::batch::{Batch, QUEUE_LENGTH, Step};
@@ -30,9 +31,10 @@ pub async fn record(
     let (stored_sender, stored) = watch::channel(Position::default());
     let (batches, queue) = flume::bounded(QUEUE_LENGTH);
     let (file, writer_ended) = (path.to_owned(), stop.clone().drop_guard());
+    let writer_stats = stats.clone();
     let writer = std::thread::spawn(move || {
         let _stops_the_session = writer_ended;
-        write(&queue, &file, &stored_sender)
+        write(&queue, &file, &stored_sender, &writer_stats)
             .with_context(|| format!("cannot record to {}", file.display()))
     });
     let slot =
@@ -52,6 +54,7 @@ fn write(
     queue: &flume::Receiver<Batch>,
     path: &Path,
     stored: &watch::Sender<Position>,
+    stats: &SharedStats,
 ) -> Result<u64> {
     let has_baseline =
         |step: &Step| matches!(step, Step::Item(Item::State { cursor, .. }) if cursor.has_origin());
@@ -60,15 +63,23 @@ fn write(
         return Ok(0);
     };
     let (mut file, mut accounted, mut transactions) = (Writer::create(path)?, BTreeSet::new(), 0);
+    let mut mirror = Mirror::without_rows();
+    let mut keep = |file: &mut Writer, record: &Record| {
+        if mirror.is_moved_by(record) {
+            mirror.take(record)?;
+            stats.lock().mirrors = mirror.standings();
+        }
+        anyhow::Ok(file.write(record)?)
+    };
     for step in [first].into_iter().chain(queue).flatten() {
         match step {
             Step::Item(Item::Transaction { tx, action }) => {
                 accounted.extend(action);
                 transactions += 1;
-                file.write(&Record::Transaction(tx))?;
+                keep(&mut file, &Record::Transaction(tx))?;
             }
             Step::Item(Item::Reshaped(_)) => {}
-            Step::Item(Item::Record(record)) => file.write(&record)?,
+            Step::Item(Item::Record(record)) => keep(&mut file, &record)?,
             Step::Item(Item::Actions(mut actions)) => {
                 actions.retain(|(xid, _)| !accounted.contains(xid));
                 accounted.extend(actions.iter().map(|(xid, _)| *xid));

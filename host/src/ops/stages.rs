@@ -61,13 +61,15 @@ pub fn time(capture: &Path, plugins: &Path) -> Result<Vec<Timing>> {
     let capture = zstd::decode_all(std::fs::File::open(capture)?)?;
     let messages = split(&capture).context("the capture is cut short")?;
     let options = Options {
+        overflow: None,
         max_images: DEFAULT_MAX_IMAGES,
         message_prefixes: Vec::new(),
         concealer: Concealer::Plain,
     };
     let mut assembler = Assembler::new(Charset::Utf8, options);
     let specs = all_loaded(&Loader::default().list(plugins)?)?;
-    let mut pipeline = Pipeline::start(&specs, Arc::default(), |_| Ok(Default::default()))?;
+    let mut pipeline =
+        Pipeline::start(&specs, Arc::default(), Default::default(), |_| Ok(Default::default()))?;
     let folder = tempfile::tempdir_in(".")?;
     let mut writer = Writer::new(Location::new(folder.path(), "main").lease()?)?;
 
@@ -141,7 +143,7 @@ fn assemble(assembler: &mut Assembler, messages: &[&[u8]]) -> Result<Vec<Record>
 fn check(pipeline: &mut Pipeline, mut records: &[Record]) -> Result<()> {
     while !records.is_empty() {
         let (slice, rest) = records.split_at(pipeline.slice_len().min(records.len()));
-        let findings = pipeline.check(slice).concat();
+        let findings = pipeline.check(slice)?.concat();
         ensure!(findings.is_empty(), "the plugins should find nothing: {findings:?}");
         records = rest;
     }

@@ -51,6 +51,8 @@ pub struct Status {
     pub unwatched_tables: Vec<String>,
     pub writable_tables: Vec<String>,
     pub sensitive_columns: Vec<String>,
+    #[schema(required = false)]
+    pub mirrored_tables: Vec<String>,
     #[schema(value_type = Vec<schemas::Plugin>)]
     pub plugins: Vec<PluginHealth>,
     pub plugin_problems: BTreeMap<String, String>,
@@ -190,7 +192,7 @@ impl Status {
             connector: location.connector.clone(),
             state,
             running: is_running,
-            notes: notes.into_iter().flatten().collect(),
+            notes: notes.into_iter().flatten().chain(health.mirror_notes).collect(),
             halt: halt.filter(|_| state == Phase::Halted),
             position: cursor.position(),
             complete_through: Some(cursor.complete_through()).filter(|lsn| lsn.0 > 0),
@@ -201,6 +203,7 @@ impl Status {
             unwatched_tables: Vec::new(),
             writable_tables: boundary.writable_tables,
             sensitive_columns: boundary.sensitive_columns,
+            mirrored_tables: boundary.mirrored_tables,
             plugins: health.plugins,
             plugin_problems: health.plugin_problems,
             sinks: stored.sinks,

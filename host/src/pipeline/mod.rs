@@ -17,6 +17,7 @@ use self::schedule::Schedule;
 use crate::evidence::boundary::Boundary;
 use crate::evidence::conceal::sha256_of;
 use crate::evidence::record::{PluginInForce, Record};
+use crate::mirror::SharedMirror;
 use crate::plugin::directory::PluginFolder;
 use crate::plugin::{Plugin, Spec, Start, State, StateChange};
 
@@ -25,6 +26,7 @@ pub struct Pipeline {
     plugins: Vec<Plugin>,
     boundary: Arc<Boundary>,
     schedule: Schedule,
+    mirror: SharedMirror,
 }
 
 impl Pipeline {
@@ -32,13 +34,15 @@ impl Pipeline {
     pub fn start(
         specs: &[Arc<Spec>],
         boundary: Arc<Boundary>,
+        mirror: SharedMirror,
         mut start_of: impl FnMut(&Arc<Spec>) -> Result<Start>,
     ) -> Result<Self> {
         let start = |spec: &Arc<Spec>| {
-            start(spec, &boundary, start_of(spec)?).map_err(|problem| anyhow!(problem))
+            let from = Start { mirror: mirror.clone(), ..start_of(spec)? };
+            start(spec, &boundary, from).map_err(|problem| anyhow!(problem))
         };
         let plugins = specs.iter().map(start).collect::<Result<_>>()?;
-        Ok(Self { plugins, boundary, schedule: Schedule::default() })
+        Ok(Self { plugins, boundary, schedule: Schedule::default(), mirror })
     }
 
     /// How many records to [`Self::check`] at once, for that to take only a moment.
@@ -47,13 +51,27 @@ impl Pipeline {
     }
 
     /// Hands the records to every plugin, and returns the findings on each.
-    pub fn check(&mut self, records: &[Record]) -> Vec<Vec<Record>> {
+    pub fn check(&mut self, records: &[Record]) -> Result<Vec<Vec<Record>>> {
         for record in records {
             if let Record::Boundary(boundary) = record {
                 self.boundary = boundary.clone();
             }
         }
-        self.schedule.run(&mut self.plugins, records)
+        // Each plugin takes a whole run at once, so the mirror must stand still through it.
+        let (mut findings, mut left) = (Vec::new(), records);
+        while let Some(first) = left.first() {
+            let mut mirror = self.mirror.lock();
+            let still = left.iter().take_while(|record| !mirror.is_moved_by(record)).count();
+            if still == 0 {
+                mirror.take(first)?;
+            }
+            drop(mirror);
+            let (run, later) = left.split_at(still.max(1));
+            findings.extend(self.schedule.run(&mut self.plugins, run));
+            self.mirror.lock().pass()?;
+            left = later;
+        }
+        Ok(findings)
     }
 
     /// Takes a new listing, once all state is saved. A plugin that does not load or start keeps
@@ -86,7 +104,13 @@ impl Pipeline {
                         start(
                             spec,
                             &self.boundary,
-                            Start { names_as_of, state, fit, hindsight: None },
+                            Start {
+                                names_as_of,
+                                state,
+                                fit,
+                                hindsight: None,
+                                mirror: self.mirror.clone(),
+                            },
                         )
                         .map(Some)
                     })

@@ -149,7 +149,15 @@ impl Writer {
         Ok(Self { out, line: Vec::new() })
     }
 
+    /// A transaction is followed by its rest.
     pub fn write(&mut self, record: &Record) -> io::Result<()> {
+        self.write_line(record)?;
+        let Some(tx) = record.transaction() else { return Ok(()) };
+        (0..tx.part_count())
+            .try_for_each(|it| self.write_line(&Record::Changes(tx.part(it)?.into())))
+    }
+
+    fn write_line(&mut self, record: &Record) -> io::Result<()> {
         encode::draft(&mut self.line, record, None);
         self.line.push(b'\n');
         self.out.write_all(&self.line)

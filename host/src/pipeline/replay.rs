@@ -8,8 +8,11 @@ use anyhow::{Result, anyhow, bail};
 use super::recording::Lines;
 use super::{Pipeline, hindsight};
 use crate::evidence::decode::Decoder;
+use crate::evidence::join::Joiner;
 use crate::evidence::record::Record;
+use crate::mirror::SharedMirror;
 use crate::plugin::{Spec, Start};
+use crate::spool;
 
 /// Enough for the hand-over between threads to cost nothing, and little enough to stay in cache.
 const CHUNK_WEIGHT: usize = 128 << 10;
@@ -128,8 +131,11 @@ pub fn replay(
                 let plainly = |_: &_| Ok(Start { names_as_of, ..Start::default() });
                 let with_hindsight =
                     |spec: &_| Ok(hindsight::start_of(spec, &boundary, file.as_deref()));
-                let pipeline = Pipeline::start(&specs, boundary.clone(), plainly)
-                    .or_else(|_| Pipeline::start(&specs, boundary.clone(), with_hindsight))?;
+                let mirror = SharedMirror::default();
+                let pipeline = Pipeline::start(&specs, boundary.clone(), mirror.clone(), plainly)
+                    .or_else(|_| {
+                    Pipeline::start(&specs, boundary.clone(), mirror, with_hindsight)
+                })?;
                 none.insert(Replayed { pipeline, provenance: Provenance::default() })
             }
         };
@@ -139,7 +145,7 @@ pub fn replay(
             let wanted = if matches!(reading, Reading::InTurn) { 1 } else { pipeline.slice_len() };
             let (slice, later) = rest.split_at(wanted.min(rest.len()));
             rest = later;
-            for (record, findings) in slice.iter().zip(pipeline.check(slice)) {
+            for (record, findings) in slice.iter().zip(pipeline.check(slice)?) {
                 each(pipeline, record, &findings)?;
             }
         }
@@ -169,6 +175,7 @@ pub fn replay(
 struct Reader {
     lines: Lines,
     decoder: Decoder,
+    joiner: Joiner,
     provenance: Provenance,
     /// Counted up to the first transaction.
     records_read: u64,
@@ -187,7 +194,10 @@ impl Iterator for Reader {
         let mut records = Vec::new();
         match self.fill(&mut records) {
             Ok(true) => {}
-            ended => self.ending = Some(ended.err()),
+            ended => {
+                self.joiner.finish(&mut records);
+                self.ending = Some(ended.err());
+            }
         }
         Some(Ok(Chunk { records: records.into(), provenance: self.provenance.clone() }))
     }
@@ -197,7 +207,8 @@ impl Reader {
     fn new(lines: Lines) -> Self {
         Self {
             lines,
-            decoder: Decoder::default(),
+            decoder: Decoder::spooling(spool::temporary()),
+            joiner: Joiner::new(spool::temporary()),
             provenance: Provenance::default(),
             records_read: 0,
             seen_transaction: false,
@@ -208,7 +219,7 @@ impl Reader {
     /// Returns whether there is more to read.
     fn fill(&mut self, records: &mut Vec<Record>) -> Result<bool> {
         let mut weight = 0;
-        while weight < CHUNK_WEIGHT {
+        while weight < CHUNK_WEIGHT || records.is_empty() {
             let Some((number, line)) = self.lines.next()? else { return Ok(false) };
             let (record, link) = match self.decoder.decode_linked(line) {
                 Ok(decoded) => decoded,
@@ -220,9 +231,8 @@ impl Reader {
                 self.note_start(connector, n, &record);
             }
             weight += record.weight();
-            if !matches!(record, Record::Finding(_)) {
-                records.push(record);
-            }
+            let joined = self.joiner.take(record, records);
+            joined.map_err(|cause| anyhow!("{}:{number}: {cause}", self.lines.name))?;
         }
         Ok(true)
     }

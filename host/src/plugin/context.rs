@@ -9,17 +9,22 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use super::State;
 use super::limits::{Limits, MemoryMeter};
 use super::naming::{Doubt, Naming, Occasion, Shown};
+use super::paging::Pager;
 use super::wasi::Surroundings;
 use crate::evidence::boundary::Boundary;
 use crate::evidence::record::{Class, Severity};
+use crate::evidence::table::Table;
 use crate::evidence::transaction::{Activity, Transaction, flag};
+use crate::mirror::SharedMirror;
 use crate::text;
 
 pub const MAX_MESSAGE_BYTES: usize = 4096;
-const COLUMN_UNCERTAIN: &str = "column_uncertain";
+pub const COLUMN_UNCERTAIN: &str = "column_uncertain";
 const TABLE_AMBIGUOUS: &str = "table_ambiguous";
 const MAX_CODE_BYTES: usize = 64;
 const MAX_CHANGES_IN_FINDING: usize = 100;
+/// A fixture without a boundary lets a plugin look up any number of tables.
+const MAX_UNSEEN: usize = 1000;
 const MAX_WASI_RESOURCES: usize = 10_000;
 
 /// A finding before it is stamped with its plugin and record.
@@ -30,12 +35,20 @@ pub struct Reported {
     pub severity: Severity,
     pub message: String,
     pub changes: Vec<u64>,
+    pub partial: Option<String>,
 }
 
 impl Reported {
     pub fn gap(code: &str, severity: Severity, message: &str) -> Self {
         let message = text::shortened(message, MAX_MESSAGE_BYTES).into_owned();
-        Self { code: code.into(), class: Class::Gap, severity, message, changes: Vec::new() }
+        Self {
+            code: code.into(),
+            class: Class::Gap,
+            severity,
+            message,
+            changes: Vec::new(),
+            partial: None,
+        }
     }
 }
 
@@ -70,7 +83,13 @@ pub struct Context {
     view: Option<View>,
     /// The call has been told its tables' roots, which it may match names against by itself.
     has_listed_tables: bool,
+    pub pager: Pager,
+    pub mirror: SharedMirror,
+    /// The layout of the rows that the call has found, by table.
+    pub looked_up: Vec<(String, Arc<Table>)>,
     pub reported: Vec<Reported>,
+    /// How many findings came past the limit, and the weightiest class and severity among them.
+    pub surplus: Option<(u64, Class, Severity)>,
     /// The code and the words for each thing that the call asked for and the host had not kept.
     pub unseen: Vec<(&'static str, String)>,
     pub trap_explanation: Option<String>,
@@ -101,7 +120,11 @@ impl Context {
             subject: Subject::SetUp,
             view: None,
             has_listed_tables: false,
+            pager: Pager::default(),
+            mirror: SharedMirror::default(),
+            looked_up: Vec::new(),
             reported: Vec::new(),
+            surplus: None,
             unseen: Vec::new(),
             trap_explanation: None,
             resources,
@@ -111,13 +134,13 @@ impl Context {
     pub fn transaction(&self) -> Result<&Transaction> {
         match &self.subject {
             Subject::Transaction(tx) => Ok(tx),
-            _ => Err(format_err!("it used a transaction outside the call that it was given to")),
+            _ => Err(outside_its_call()),
         }
     }
 
     /// Where the tables and changes that a plugin is given must come from.
-    pub fn shown(&mut self) -> Result<&Transaction> {
-        let Subject::Transaction(tx) = &self.subject else { return self.transaction() };
+    pub fn shown(&mut self) -> Result<&Arc<Transaction>> {
+        let Subject::Transaction(tx) = &self.subject else { return Err(outside_its_call()) };
         let view = self.view.get_or_insert_with(|| match self.naming.show(tx, &self.boundary) {
             Some((shown, tables)) => View { tx: Arc::new(shown), tables },
             None => View { tx: tx.clone(), tables: Vec::new() },
@@ -174,6 +197,8 @@ impl Context {
             }
         }
         self.naming.end_call();
+        self.pager = Pager::default();
+        self.looked_up.clear();
         needs_fresh_instance
     }
 
@@ -223,9 +248,9 @@ impl Context {
 
     pub fn note_images_read(&mut self, index: usize) -> Result<()> {
         let activity = self.activity(index)?;
-        if !activity.is_whole() {
-            let (name, kept, total) =
-                (&activity.table.name, activity.kept, activity.counts.total());
+        let (name, tx) = (&activity.table.name, self.transaction()?);
+        let (kept, total) = (tx.kept_of(index), activity.counts.total());
+        if kept != total || tx.has_cut_values_in(index) {
             let what = if kept < total {
                 format!("only {kept} of the {total} changes to {name} were kept")
             } else {
@@ -258,8 +283,9 @@ impl Context {
         Ok(())
     }
 
-    fn note_unseen(&mut self, code: &'static str, what: String) {
-        if !self.unseen.iter().any(|(_, known)| *known == what) {
+    pub fn note_unseen(&mut self, code: &'static str, what: String) {
+        let has_room = self.unseen.len() < MAX_UNSEEN || self.unseen.iter().all(|it| it.0 != code);
+        if has_room && !self.unseen.iter().any(|(_, known)| *known == what) {
             self.unseen.push((code, what));
         }
     }
@@ -282,7 +308,9 @@ impl Context {
         changes: &[u64],
     ) -> Result<()> {
         self.require_record("report a finding")?;
-        if self.reported.len() >= self.limits.findings as usize {
+        let is_past_limit = self.reported.len() >= self.limits.findings as usize;
+        // The limit admits a finding for each change of a record, and a rest has any number more.
+        if is_past_limit && !self.transaction().is_ok_and(|tx| tx.rest.is_some()) {
             return Err(format_err!(
                 "it passed its limit of {} findings in one call (limits.findings)",
                 self.limits.findings
@@ -301,15 +329,16 @@ impl Context {
         {
             return Err(format_err!("a finding points at change {seq}, which does not exist"));
         }
-        self.reported.push(Reported {
-            code,
-            class: class.parse().map_err(|cause| format_err!("a finding's class {cause}"))?,
-            severity: severity
-                .parse()
-                .map_err(|cause| format_err!("a finding's severity {cause}"))?,
-            message: text::shortened(message, MAX_MESSAGE_BYTES).into_owned(),
-            changes,
-        });
+        let class = class.parse().map_err(|cause| format_err!("a finding's class {cause}"))?;
+        let severity =
+            severity.parse().map_err(|cause| format_err!("a finding's severity {cause}"))?;
+        if is_past_limit {
+            let (count, worst, gravest) = self.surplus.unwrap_or((0, class, severity));
+            self.surplus = Some((count + 1, worst.max(class), gravest.max(severity)));
+        } else {
+            let message = text::shortened(message, MAX_MESSAGE_BYTES).into_owned();
+            self.reported.push(Reported { code, class, severity, message, changes, partial: None });
+        }
         Ok(())
     }
 
@@ -328,4 +357,8 @@ impl Context {
         }
         Ok(())
     }
+}
+
+fn outside_its_call() -> wasmtime::Error {
+    format_err!("it used a transaction outside the call that it was given to")
 }

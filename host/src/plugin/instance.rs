@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use wasmtime::Store;
 
+use super::caveats::{mark_partial, surplus_finding, unseen_findings};
 use super::context::{Context, MAX_MESSAGE_BYTES, Reported, Subject};
+use super::lookups::ROW_UNKNOWN;
 use super::naming::Naming;
 use super::sandbox::{describe, limited};
 use super::{Description, Spec, State, StateChange, v1};
@@ -15,6 +17,7 @@ use crate::evidence::boundary::Boundary;
 use crate::evidence::record::{Class, Finding, Mode, Record, Severity};
 use crate::evidence::transaction::Transaction;
 use crate::evidence::{Time, encode};
+use crate::mirror::SharedMirror;
 use crate::text;
 
 const FAILURES_BEFORE_SUSPENSION: u32 = 5;
@@ -47,6 +50,7 @@ pub struct Start {
     pub fit: Option<Fit>,
     /// A later boundary, whose names for columns its settings use.
     pub hindsight: Option<Arc<Boundary>>,
+    pub mirror: SharedMirror,
 }
 
 pub struct Plugin {
@@ -71,10 +75,11 @@ pub struct Plugin {
 impl Plugin {
     /// Fails if the plugin cannot start, or refuses its settings or the boundary.
     pub fn start(spec: Arc<Spec>, boundary: Arc<Boundary>, start: Start) -> Result<Self, String> {
-        let Start { names_as_of, state, fit, hindsight } = start;
+        let Start { names_as_of, state, fit, hindsight, mirror } = start;
         let mut context =
             Context::new(spec.limits, as_shown(&boundary, hindsight.as_deref()), state);
         context.naming = Naming::as_of(names_as_of);
+        context.mirror = mirror;
         let mut store = spec.compiled.new_store(context);
         let instance = spec.compiled.instantiate(&mut store, &spec.name)?;
         let description = describe(&instance, &mut store, &spec.name)?;
@@ -133,7 +138,7 @@ impl Plugin {
         };
         let hooks = instance.pgwitness_plugin_hooks();
         let (answer, _) =
-            limited(store, &spec.name, 0, |store| hooks.call_configure(store, &spec.settings));
+            limited(store, &spec.name, None, |store| hooks.call_configure(store, &spec.settings));
         let answer = answer.map_err(|cause| format!("it failed on its settings: {cause}"))?;
         let refused = |why: String| {
             format!(
@@ -155,6 +160,7 @@ impl Plugin {
         let mut context =
             Context::new(old.limits, old.boundary.clone(), std::mem::take(&mut old.state));
         context.has_read_state = old.has_read_state;
+        context.mirror = old.mirror.clone();
         context.naming = Naming::as_of(old.naming.as_of);
         self.instance = None;
         self.store = self.spec.compiled.new_store(context);
@@ -178,7 +184,7 @@ impl Plugin {
         };
         let commit_lsn = record.transaction().map(|tx| tx.commit_lsn);
         out.extend(untold.into_iter().chain(reported).map(
-            |Reported { code, class, severity, message, changes }| {
+            |Reported { code, class, severity, message, changes, partial }| {
                 let (at, plugin) = (record.time(), self.name().to_owned());
                 Record::Finding(Box::new(self.spec.scope.apply_to(Finding {
                     at,
@@ -190,6 +196,7 @@ impl Plugin {
                     commit_lsn,
                     changes,
                     shadow: None,
+                    partial,
                 })))
             },
         ));
@@ -210,9 +217,9 @@ impl Plugin {
             return vec![Reported::gap(Finding::PLUGIN_SUSPENDED, Severity::Warning, &message)];
         }
         self.stats.transactions += 1;
-        let (subject, changes) = (Subject::Transaction(tx.clone()), tx.changes().len());
+        let subject = Subject::Transaction(tx.clone());
         let (reported, succeeded) =
-            self.call(subject, tx.committed_at, tx.commit_lsn.0, changes, |plugin, store| {
+            self.call(subject, tx.committed_at, tx.commit_lsn.0, |plugin, store| {
                 plugin.pgwitness_plugin_hooks().call_on_transaction(store, v1::handle())
             });
         if succeeded {
@@ -281,7 +288,7 @@ impl Plugin {
         let (kind, json) = (record.kind().to_string(), encode::to_string(record));
         let seed = xxhash_rust::xxh3::xxh3_64(json.as_bytes());
         let notice = v1::Notice { kind, code: code.into(), tables, detail: detail.into(), json };
-        self.call(Subject::Notice, record.time(), seed, 0, |plugin, store| {
+        self.call(Subject::Notice, record.time(), seed, |plugin, store| {
             plugin.pgwitness_plugin_hooks().call_on_notice(store, &notice)
         })
         .0
@@ -293,7 +300,6 @@ impl Plugin {
         subject: Subject,
         time: Time,
         seed: u64,
-        changes: usize,
         hook: impl Fn(&v1::Plugin, &mut Store<Context>) -> wasmtime::Result<Result<(), String>>,
     ) -> (Vec<Reported>, bool) {
         let is_fresh = self.instance.is_none();
@@ -302,31 +308,41 @@ impl Plugin {
             let instance = self.instance.as_ref().expect("it was just configured");
             self.store.data_mut().subject = subject.clone();
             self.store.data().surroundings.stand_at(time, seed);
+            let tx = if let Subject::Transaction(tx) = &subject { Some(&**tx) } else { None };
             let (result, fuel) =
-                limited(&mut self.store, &self.spec.name, changes, |store| hook(instance, store));
+                limited(&mut self.store, &self.spec.name, tx, |store| hook(instance, store));
             self.stats.fuel = self.stats.fuel.saturating_add(fuel);
-            result?.map_err(|words| {
-                format!("it returned an error: {}", text::shortened(&words, MAX_MESSAGE_BYTES))
-            })
+            let context = self.store.data_mut();
+            match result? {
+                // Giving up on a row that is unknown is no fault of the plugin's.
+                Err(_) if context.unseen.iter().any(|(code, _)| *code == ROW_UNKNOWN) => {
+                    context.state.drop_writes();
+                    Ok(())
+                }
+                result => result.map_err(|words| {
+                    format!("it returned an error: {}", text::shortened(&words, MAX_MESSAGE_BYTES))
+                }),
+            }
         });
         let context = self.store.data_mut();
         if context.end_call() && !is_fresh {
             context.state.drop_writes();
             self.discard_instance();
-            return self.call(subject, time, seed, changes, hook);
+            return self.call(subject, time, seed, hook);
         }
         self.stats.peak_memory = self.stats.peak_memory.max(context.memory.used);
         // What it reported before failing stands: a violation is one whatever came after.
         let mut reported = std::mem::take(&mut context.reported);
-        let unseen = std::mem::take(&mut context.unseen);
+        reported.extend(context.surplus.take().map(surplus_finding));
+        let mut unseen = std::mem::take(&mut context.unseen);
+        if reported.iter().any(|finding| finding.class == Class::Violation) {
+            mark_partial(&mut reported, &unseen);
+            unseen.retain(|(code, _)| *code == ROW_UNKNOWN);
+        }
         match &outcome {
             Ok(()) => {
                 context.state.keep_writes();
-                if !unseen.is_empty()
-                    && !reported.iter().any(|finding| finding.class == Class::Violation)
-                {
-                    reported.extend(unseen_findings(unseen));
-                }
+                reported.extend(unseen_findings(unseen));
             }
             Err(cause) => {
                 context.state.drop_writes();
@@ -362,14 +378,4 @@ impl Plugin {
 
 fn as_shown(boundary: &Arc<Boundary>, hindsight: Option<&Boundary>) -> Arc<Boundary> {
     hindsight.map_or_else(|| boundary.clone(), |later| Arc::new(boundary.with_names_of(later)))
-}
-
-/// One finding for each kind of thing that was asked for and not kept.
-fn unseen_findings(mut unseen: Vec<(&'static str, String)>) -> Vec<Reported> {
-    unseen.sort();
-    let finding = |same: &[(&str, String)]| {
-        let what = text::first_few(same.iter().map(|(_, what)| what), "; ");
-        Reported::gap(same[0].0, Severity::Warning, &format!("not fully checked: {what}"))
-    };
-    unseen.chunk_by(|a, b| a.0 == b.0).map(finding).collect()
 }

@@ -6,6 +6,10 @@ use serde::Deserialize;
 use wasmtime::{ResourceLimiter, format_err};
 
 use crate::config::period::Period;
+use crate::evidence::transaction::Transaction;
+
+/// A call gets its `timeout` once more for so many changes in a transaction's rest.
+const CHANGES_PER_TIMEOUT: u64 = 5000;
 
 /// The defaults admit an interpreter, such as Python's, walking every kept change.
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
@@ -36,6 +40,17 @@ impl Default for Limits {
             log_kib: 64,
             state_mib: 16,
         }
+    }
+}
+
+impl Limits {
+    /// The fuel and the time.
+    pub fn for_call(&self, tx: Option<&Transaction>) -> (u64, Period) {
+        let in_rest = tx.and_then(|tx| tx.rest.as_ref()).map_or(0, |rest| rest.kept());
+        let kept = tx.map_or(0, |tx| tx.changes().len() as u64) + in_rest;
+        let times = u32::try_from(1 + in_rest / CHANGES_PER_TIMEOUT).unwrap_or(u32::MAX);
+        let fuel = self.fuel.saturating_add(self.fuel_per_change.saturating_mul(kept));
+        (fuel, Period(self.timeout.0.saturating_mul(times)))
     }
 }
 

@@ -4,12 +4,15 @@
 
 pub mod bundled;
 mod cache;
+mod caveats;
 mod context;
 pub mod directory;
 mod instance;
 mod limits;
+mod lookups;
 pub mod misnamed;
 mod naming;
+mod paging;
 mod runtime;
 mod sandbox;
 mod scope;

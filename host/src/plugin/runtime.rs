@@ -88,10 +88,10 @@ impl Runtime {
         let ours = imports.iter().filter(|name| name.starts_with("pgwitness:plugin/"));
         let versions: Vec<_> =
             ours.filter_map(|name| Some(name.split_once('@')?.1)).chain([&*wit_version]).collect();
-        if let Some(other) = versions.into_iter().find(|version| *version != v1::VERSION) {
+        if let Some(other) = versions.into_iter().find(|version| !v1::VERSIONS.contains(version)) {
             bail!(
                 "it is built for version {other} of the plugin WIT, and this pgwitness knows only {}; for a newer WIT, upgrade pgwitness",
-                v1::VERSION
+                v1::VERSIONS.join(" and ")
             );
         }
         if let Some(foreign) = imports
@@ -109,7 +109,7 @@ impl Runtime {
             linker.instantiate_pre(&component)
         });
         let pre = linked.and_then(v1::PluginPre::new).map_err(|error| {
-            anyhow!("it does not match version {} of the plugin WIT ({error:#}); build it against the unchanged WIT", v1::VERSION)
+            anyhow!("it does not match version {wit_version} of the plugin WIT ({error:#}); build it against the unchanged WIT")
         })?;
         Ok(Compiled { pre, digest: sha256_of(bytes), bytes: bytes.len(), wit_version, imports })
     }

@@ -10,6 +10,7 @@ use super::limits::Limits;
 use super::runtime::TICK;
 use super::wasi::Log;
 use super::{Compiled, State, v1};
+use crate::evidence::transaction::Transaction;
 use crate::text;
 
 /// The most that one call into the host may copy out of a plugin.
@@ -44,7 +45,7 @@ impl Compiled {
         store: &mut Store<Context>,
         name: &str,
     ) -> Result<v1::Plugin, String> {
-        limited(store, name, 0, |store| self.pre.instantiate(store))
+        limited(store, name, None, |store| self.pre.instantiate(store))
             .0
             .map_err(|cause| format!("it failed to start: {cause}"))
     }
@@ -56,7 +57,7 @@ pub(super) fn describe(
     name: &str,
 ) -> Result<Description, String> {
     let (said, _) =
-        limited(store, name, 0, |store| instance.pgwitness_plugin_hooks().call_describe(store));
+        limited(store, name, None, |store| instance.pgwitness_plugin_hooks().call_describe(store));
     let said = said.map_err(|cause| format!("it failed to describe itself: {cause}"))?;
     let brief = |text: &str| text::shortened(text, 256).into_owned();
     let settings = text::shortened(&said.settings, 64 << 10).into_owned();
@@ -72,14 +73,11 @@ pub(super) fn describe(
 pub(super) fn limited<T>(
     store: &mut Store<Context>,
     name: &str,
-    changes: usize,
+    tx: Option<&Transaction>,
     call: impl FnOnce(&mut Store<Context>) -> wasmtime::Result<T>,
 ) -> (Result<T, String>, u64) {
-    let limits = store.data().limits;
-    let fuel = limits.fuel.saturating_add(limits.fuel_per_change.saturating_mul(changes as u64));
-    store.set_epoch_deadline(
-        (limits.timeout.0.as_millis() as u64).div_ceil(TICK.as_millis() as u64) + 1,
-    );
+    let (fuel, timeout) = store.data().limits.for_call(tx);
+    store.set_epoch_deadline((timeout.0.as_millis() as u64).div_ceil(TICK.as_millis() as u64) + 1);
     let result = store.set_fuel(fuel).and_then(|()| call(store));
     let used = fuel.saturating_sub(store.get_fuel().unwrap_or(0));
     let log = store.data().surroundings.take_log();
@@ -95,7 +93,7 @@ pub(super) fn limited<T>(
                 format!("it ran out of fuel after {fuel} units (limits.fuel)")
             }
             (Some(Trap::Interrupt), _) => {
-                format!("it ran past its time limit of {} (limits.timeout)", limits.timeout)
+                format!("it ran past its time limit of {timeout} (limits.timeout)")
             }
             (Some(Trap::StackOverflow), _) => "it overflowed its stack".into(),
             (Some(_), Some(words)) => format!("it trapped: {}", last_bytes(&words)),

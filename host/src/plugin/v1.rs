@@ -1,32 +1,34 @@
-//! Bindings for `pgwitness:plugin@1.0.0`. A later version of the WIT gets a file of its own.
+//! Bindings for major version 1 of the WIT. Wasmtime links a component that was built against an
+//! earlier minor version to these too.
 
 use std::collections::BTreeMap;
 
-use wasmtime::Result;
 use wasmtime::component::Resource;
+use wasmtime::{Result, format_err};
 
-use self::pgwitness::plugin::{boundary, evidence as wit, host, state};
+use self::pgwitness::plugin::{boundary, evidence as wit, host, mirror, state};
 use super::context::{Context, MAX_MESSAGE_BYTES};
+use super::lookups::Row;
+use super::paging;
 use crate::evidence::Value;
 use crate::evidence::change::Change;
 use crate::evidence::conceal::sha256_text;
 use crate::evidence::op::Op;
-use crate::evidence::packed::PackedImage;
-use crate::evidence::table::Layout;
-use crate::evidence::transaction::Activity;
+use crate::evidence::packed::{PackedChange, PackedImage};
+use crate::evidence::table::{Layout, Table};
+use crate::evidence::transaction::{Activity, flag};
+use crate::mirror::Moment;
 use crate::text;
 
 wasmtime::component::bindgen!({
-    path: "embedded/wit",
+    path: "embedded/wit/1.1.0",
     world: "plugin",
     imports: { default: trappable },
 });
 
 pub use exports::pgwitness::plugin::hooks::Notice;
 
-pub const VERSION: &str = "1.0.0";
-/// A page ends with the change that takes it past this.
-const PAGE_BYTES: usize = 1 << 20;
+pub const VERSIONS: [&str; 2] = ["1.0.0", "1.1.0"];
 
 /// There is only ever the transaction in hand, so the handle carries nothing.
 type Handle = Resource<wit::Transaction>;
@@ -44,15 +46,6 @@ impl Context {
             .filter(|&index| table.is_none_or(|name| tables[index].table.is_selected_by(name)))
             .collect())
     }
-}
-
-fn page<'a>(changes: impl Iterator<Item = Change<'a>>) -> impl Iterator<Item = Change<'a>> {
-    let mut bytes = 0;
-    changes.take_while(move |change| {
-        let had_room = bytes < PAGE_BYTES;
-        bytes += change.packed.bytes().len();
-        had_room
-    })
 }
 
 impl wit::HostTransaction for Context {
@@ -78,7 +71,9 @@ impl wit::HostTransaction for Context {
     }
 
     fn flag_names(&mut self, _: Handle) -> Result<Vec<String>> {
-        Ok(self.transaction()?.flags.clone())
+        let tx = self.transaction()?;
+        let holds = |set: &&String| *set != flag::IMAGES_TRUNCATED || !tx.is_made_whole();
+        Ok(tx.flags.iter().filter(holds).cloned().collect())
     }
 
     fn total(&mut self, _: Handle) -> Result<u64> {
@@ -126,10 +121,10 @@ impl wit::HostTransaction for Context {
     ) -> Result<Vec<wit::Change>> {
         let matching = self.matching(table.as_deref())?;
         matching.iter().try_for_each(|&index| self.note_images_read(index))?;
-        let wanted = |change: &Change<'_>| {
-            change.packed.seq() > after_seq && matching.contains(&change.activity)
-        };
-        Ok(page(self.shown()?.changes().filter(wanted)).take(limit as usize).map(change).collect())
+        let (tx, mut page) = (self.shown()?.clone(), Vec::new());
+        self.pager
+            .after(&tx, &matching, (after_seq, limit as usize), |it| page.push(change(it)))?;
+        Ok(page)
     }
 
     fn messages(&mut self, _: Handle) -> Result<Vec<wit::Message>> {
@@ -145,10 +140,13 @@ impl wit::HostTransaction for Context {
     }
 
     fn packed_tables(&mut self, _: Handle) -> Result<Vec<u64>> {
-        let entry = |Activity { table, counts, kept, .. }: &Activity| {
-            [table.id, counts.insert, counts.update, counts.delete, counts.truncate, *kept]
+        self.list_tables()?;
+        let tx = self.shown()?;
+        let entry = |(index, Activity { table, counts, .. }): (usize, &Activity)| {
+            let kept = tx.kept_of(index);
+            [table.id, counts.insert, counts.update, counts.delete, counts.truncate, kept]
         };
-        Ok(self.list_tables()?.iter().map(entry).collect::<Vec<_>>().into_flattened())
+        Ok(tx.tables.iter().enumerate().map(entry).collect::<Vec<_>>().into_flattened())
     }
 
     fn table_at(&mut self, _: Handle, index: u32) -> Result<wit::Table> {
@@ -166,11 +164,24 @@ impl wit::HostTransaction for Context {
 
     fn packed_changes(&mut self, _: Handle, index: u32, skip: u32) -> Result<Vec<u8>> {
         self.note_images_read(index as usize)?;
-        let of_table = self.shown()?.changes().filter(|change| change.activity == index as usize);
-        let mut bytes = Vec::new();
-        page(of_table.skip(skip as usize))
-            .for_each(|change| bytes.extend_from_slice(change.packed.bytes()));
-        Ok(bytes)
+        let mut page = Vec::new();
+        paging::skipping(self.shown()?, index as usize, skip.into(), |change| {
+            page.extend_from_slice(change.packed.bytes());
+        })?;
+        Ok(page)
+    }
+
+    fn packed_page(&mut self, _: Handle, indexes: Vec<u32>, after_seq: u64) -> Result<Vec<u8>> {
+        let mut activities: Vec<_> = indexes.into_iter().map(|index| index as usize).collect();
+        activities.sort_unstable();
+        activities.dedup();
+        activities.iter().try_for_each(|&index| self.note_images_read(index))?;
+        let (tx, mut page) = (self.shown()?.clone(), Vec::new());
+        self.pager.after(&tx, &activities, (after_seq, usize::MAX), |change| {
+            page.extend((change.activity as u32).to_le_bytes());
+            page.extend_from_slice(change.packed.bytes());
+        })?;
+        Ok(page)
     }
 
     fn drop(&mut self, _: Handle) -> Result<()> {
@@ -194,15 +205,7 @@ fn table(layout: &Layout) -> wit::Table {
 
 fn change(Change { table, packed, .. }: Change<'_>) -> wit::Change {
     let columns = &table.layout.columns;
-    let row = |image: PackedImage<'_>| {
-        let cell = |position: usize| {
-            Some(wit::Cell {
-                column: columns[position].name.clone(),
-                value: value(image.get(position))?,
-            })
-        };
-        (0..columns.len()).filter_map(cell).collect()
-    };
+    let row = |image| cells(table, image);
     wit::Change {
         seq: packed.seq(),
         op: packed.op().into_str().into(),
@@ -211,6 +214,14 @@ fn change(Change { table, packed, .. }: Change<'_>) -> wit::Change {
         old_row: packed.old_image().map(row),
         new_row: packed.new_image().map(row),
     }
+}
+
+fn cells(table: &Table, image: PackedImage<'_>) -> Vec<wit::Cell> {
+    let columns = table.layout.columns.iter().enumerate();
+    let cells = columns.filter_map(|(position, column)| {
+        Some(wit::Cell { value: value(image.get(position))?, column: column.name.clone() })
+    });
+    cells.collect()
 }
 
 fn value(value: Value<'_>) -> Option<wit::Value> {
@@ -255,6 +266,62 @@ impl boundary::Host for Context {
 
     fn resolve_column(&mut self, table: String, name: String) -> Result<Result<String, String>> {
         Ok(Context::resolve_column(self, &table, &name))
+    }
+}
+
+impl From<mirror::Moment> for Moment {
+    fn from(moment: mirror::Moment) -> Self {
+        match moment {
+            mirror::Moment::Before => Self::Before,
+            mirror::Moment::After => Self::After,
+        }
+    }
+}
+
+impl mirror::Host for Context {
+    fn mirrored_tables(&mut self) -> Result<Vec<String>> {
+        Ok(self.boundary.mirrored_tables.clone())
+    }
+
+    fn resolve_mirrored_table(&mut self, name: String) -> Result<Result<String, String>> {
+        Ok(Context::resolve_mirrored_table(self, &name))
+    }
+
+    fn lookup(
+        &mut self,
+        _: Handle,
+        table: String,
+        key: Vec<String>,
+        when: mirror::Moment,
+    ) -> Result<Result<mirror::Answer, String>> {
+        Ok(self.look_up(&table, &key, when.into())?.map(|row| match row {
+            Row::Found(table, row) => {
+                let image = PackedChange::first_in(&row).new_image().expect("it is an insert");
+                mirror::Answer::Found(cells(&table, image))
+            }
+            Row::Missing => mirror::Answer::Missing,
+            Row::Unknown(why) => mirror::Answer::Unknown(why),
+        }))
+    }
+
+    fn packed_lookup(
+        &mut self,
+        _: Handle,
+        table: String,
+        key: Vec<String>,
+        when: mirror::Moment,
+    ) -> Result<Result<mirror::PackedAnswer, String>> {
+        Ok(self.look_up(&table, &key, when.into())?.map(|row| match row {
+            Row::Found(table, row) => mirror::PackedAnswer::Found((table.id, row)),
+            Row::Missing => mirror::PackedAnswer::Missing,
+            Row::Unknown(why) => mirror::PackedAnswer::Unknown(why),
+        }))
+    }
+
+    fn layout(&mut self, _: Handle, name: String) -> Result<wit::Table> {
+        let found = self.looked_up.iter().find(|(known, _)| *known == name);
+        let none = || format_err!("it asked for the layout of a table that it had found no row in");
+        Ok(table(&found.ok_or_else(none)?.1.layout))
     }
 }
 

@@ -9,7 +9,7 @@ use super::search::Search;
 use crate::config::Config;
 use crate::evidence::Lsn;
 use crate::store::filter::Filter;
-use crate::store::{Follower, Group, Location, Scan, SinkHealth, Store};
+use crate::store::{Follower, Group, Location, RestScan, Scan, SinkHealth, Store};
 
 const FOLLOW_POLL: Duration = Duration::from_millis(100);
 
@@ -58,6 +58,11 @@ impl Evidence {
                 std::thread::sleep(FOLLOW_POLL);
             }
         }
+    }
+
+    /// The `changes` records that follow a transaction.
+    pub fn rest_of(&self, group: &Group) -> RestScan<'_> {
+        self.0.rest_of(group)
     }
 
     /// By a commit LSN, an action id, or a record's number.

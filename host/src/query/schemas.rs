@@ -55,6 +55,8 @@ pub struct Finding {
     changes: Vec<u64>,
     /// The `class` and `severity` that it would have had, if its plugin is in shadow mode.
     shadow: Option<Object>,
+    /// For a violation that was reached on part of the rows, what was not kept.
+    partial: Option<String>,
 }
 
 #[derive(ToSchema)]

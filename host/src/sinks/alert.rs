@@ -57,7 +57,12 @@ impl Alert {
             severity: concern.severity,
             plugin: concern.plugin.map(str::to_owned),
             code: concern.code.to_owned(),
-            message: format!("{}{}", if closed { "closed: " } else { "" }, concern.message),
+            message: format!(
+                "{}{}{}",
+                if closed { "closed: " } else { "" },
+                concern.message,
+                record.caveat()
+            ),
             action: action.clone(),
             head: entry.hash,
             head_n: entry.n,

@@ -8,4 +8,4 @@ mod settings;
 mod tests;
 pub mod throwaway;
 
-pub use database::{Database, password_literal};
+pub use database::{Database, RowReader, RowStream, password_literal};

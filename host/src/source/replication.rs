@@ -93,14 +93,22 @@ impl Replication {
         Ok(System { origin, wal_end: value(&row, 2)? })
     }
 
-    /// Returns the position from which the slot holds every commit. Waits for running transactions.
-    pub async fn create_slot(&mut self, name: &str, life: SlotLife) -> Result<Position, Error> {
+    /// Returns the position from which the slot holds every commit, and the name of the snapshot
+    /// that sees all before, which lasts until the next command. Waits for running transactions.
+    pub async fn create_slot(
+        &mut self,
+        name: &str,
+        life: SlotLife,
+        exports_snapshot: bool,
+    ) -> Result<(Position, Option<String>), Error> {
         let temporary = if life == SlotLife::Temporary { "TEMPORARY" } else { "" };
+        let snapshot = if exports_snapshot { "export" } else { "nothing" };
         let command = format!(
-            "CREATE_REPLICATION_SLOT {} {temporary} LOGICAL pgoutput (SNAPSHOT 'nothing')",
+            "CREATE_REPLICATION_SLOT {} {temporary} LOGICAL pgoutput (SNAPSHOT '{snapshot}')",
             quoted(name)
         );
-        value(&self.wire.command(&command).await?, 1)
+        let row = self.wire.command(&command).await?;
+        Ok((value(&row, 1)?, exports_snapshot.then(|| value(&row, 2)).transpose()?))
     }
 
     pub async fn stream(

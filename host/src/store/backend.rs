@@ -7,6 +7,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::block::spooled::SpooledBlock;
 use super::error::Result;
 use crate::evidence::chain::Head;
 
@@ -119,5 +120,7 @@ pub struct Commit {
     /// The blocks whose last record is in one of these.
     pub removed: Vec<RangeInclusive<u64>>,
     pub blocks: Vec<Block>,
+    /// More blocks, to be loaded one at a time.
+    pub spooled: Vec<SpooledBlock>,
     pub changes: Vec<Change>,
 }

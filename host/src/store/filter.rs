@@ -5,14 +5,16 @@ use std::str::FromStr;
 
 use super::backend::Heading;
 use super::block::index::Index;
+use super::error::Result;
 use super::group::Group;
+use super::rest::InRest;
 use super::terms::{self, Tag, term};
 use crate::evidence::attribution::Attribution;
 use crate::evidence::boundary::Renamed;
 use crate::evidence::change::Change;
 use crate::evidence::conceal::Concealer;
 use crate::evidence::record::{Class, Kind, Record, Severity};
-use crate::evidence::transaction::Transaction;
+use crate::evidence::transaction::{Activity, Transaction};
 use crate::evidence::verdict::Verdict;
 use crate::evidence::{Lsn, Time};
 
@@ -36,6 +38,8 @@ pub struct Filter {
     pub min_severity: Option<Severity>,
     pub verdict: Option<Verdict>,
     pub commit_lsn: Option<Lsn>,
+    /// Otherwise a snapshot is given by its first part alone.
+    pub wants_all_rows: bool,
 }
 
 /// A transaction's class or a finding's: their words do not overlap.
@@ -48,7 +52,7 @@ pub enum AnyClass {
 impl FromStr for AnyClass {
     type Err = String;
 
-    fn from_str(word: &str) -> Result<Self, String> {
+    fn from_str(word: &str) -> std::result::Result<Self, String> {
         match (word.parse(), word.parse()) {
             (Ok(class), _) => Ok(Self::Transaction(class)),
             (_, Ok(class)) => Ok(Self::Finding(class)),
@@ -135,20 +139,32 @@ impl Filter {
             (Tag::Plugin, self.plugin.as_deref()),
             (Tag::Code, self.code.as_deref()),
         ];
-        let table = self.table.as_ref().map(|table| term(Tag::Table, table));
-        let has_key = |part: &KeyPart| {
-            let mut keys = part.readings.iter().map(|(_, value)| term(Tag::Key, value));
-            keys.any(|key| holds(table.map_or(key, |table| terms::key_in(table, key))))
-        };
+        let is_later_rows = index.holds_only(Kind::Rows) && !holds(term(Tag::Snapshot, ""));
+        if index.holds_only(Kind::Changes) || is_later_rows && !self.wants_all_rows {
+            return false;
+        }
         self.since.is_none_or(|since| block.latest >= since.unix_micros())
             && self.until.is_none_or(|until| block.earliest < until.unix_micros())
             && words.into_iter().all(|(tag, word)| word.is_none_or(|word| holds(term(tag, word))))
             && self.commit_lsn.is_none_or(|lsn| holds(term(Tag::CommitLsn, lsn.0.to_le_bytes())))
-            && (self.key.iter().all(has_key)
+            && (self.key_may_be_in(index)
                 || holds(term(Tag::Keyless, self.table.as_deref().unwrap_or_default())))
     }
 
-    pub(super) fn fit(&self, group: &Group) -> Fit {
+    pub(super) fn key_may_be_in(&self, index: Index<'_>) -> bool {
+        let table = self.table.as_ref().map(|table| term(Tag::Table, table));
+        self.key.iter().all(|part| {
+            let mut keys = part.readings.iter().map(|(_, value)| term(Tag::Key, value));
+            keys.any(|key| index.holds(table.map_or(key, |table| terms::key_in(table, key))))
+        })
+    }
+
+    /// `in_rest` searches a transaction's rest for the key, if that is needed.
+    pub(super) fn fit(
+        &self,
+        group: &Group,
+        in_rest: impl FnOnce() -> Result<InRest>,
+    ) -> Result<Fit> {
         let record = &group.first.record;
         let tx = group.transaction();
         let field_is = |column, wanted: &str| record.action_field(column) == Some(wanted);
@@ -166,9 +182,11 @@ impl Filter {
             && self.commit_lsn.is_none_or(|lsn| tx.is_some_and(|tx| tx.commit_lsn == lsn))
             && !matches!(self.class, Some(AnyClass::Transaction(class)) if tx.is_none_or(|tx| tx.class != class))
             && records.any(|record| self.picks(record));
-        match record {
+        Ok(match record {
             _ if !fits => Fit::No,
-            Record::Transaction(tx) => match self.fit_rows(tx) {
+            Record::Changes(_) => Fit::No,
+            Record::Rows(rows) if rows.label.part > 1 && !self.wants_all_rows => Fit::No,
+            Record::Transaction(tx) => match self.fit_rows(tx, in_rest)? {
                 Fit::Yes | Fit::Maybe if undecided => Fit::NotYet,
                 fit => fit,
             },
@@ -185,7 +203,7 @@ impl Filter {
             }
             _ if self.table.is_none() && self.key.is_empty() => Fit::Yes,
             _ => Fit::No,
-        }
+        })
     }
 
     /// Whether one record has the kind, class, plugin, code and severity asked for.
@@ -207,21 +225,31 @@ impl Filter {
             && self.key.iter().all(|part| part.is_in(change))
     }
 
-    fn fit_rows(&self, tx: &Transaction) -> Fit {
+    fn fit_rows(&self, tx: &Transaction, in_rest: impl FnOnce() -> Result<InRest>) -> Result<Fit> {
         let mut tables = tx
             .tables
             .iter()
             .filter(|it| self.table.as_ref().is_none_or(|table| it.table.is_selected_by(table)));
         if self.key.is_empty() {
-            if self.table.is_none() || tables.next().is_some() { Fit::Yes } else { Fit::No }
+            return Ok(if self.table.is_none() || tables.next().is_some() {
+                Fit::Yes
+            } else {
+                Fit::No
+            });
         } else if tx.changes().any(|change| self.picks_change(change)) {
-            Fit::Yes
-        } else if tables
-            .any(|it| it.hides_keys() || self.table.is_some() && it.table.layout.key.is_empty())
-        {
-            Fit::Maybe
-        } else {
-            Fit::No
+            return Ok(Fit::Yes);
         }
+        let is_capped = tables.clone().any(|it| it.kept < it.counts.total());
+        let in_rest = if is_capped { in_rest()? } else { InRest::Nowhere };
+        let hides_keys = |it: &Activity| {
+            it.hides_keys_if_all_are_kept()
+                || self.table.is_some() && it.table.layout.key.is_empty()
+                || tx.is_unwatched(&it.table.name)
+        };
+        Ok(match in_rest {
+            InRest::Found => Fit::Yes,
+            InRest::Nowhere if !tables.any(hides_keys) => Fit::No,
+            _ => Fit::Maybe,
+        })
     }
 }

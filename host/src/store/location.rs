@@ -44,6 +44,20 @@ impl Location {
             .collect()
     }
 
+    /// The folder for what is large and brief.
+    pub fn folder(&self) -> PathBuf {
+        self.path
+            .parent()
+            .filter(|dir| !dir.as_os_str().is_empty())
+            .unwrap_or(Path::new("."))
+            .into()
+    }
+
+    /// The file of its mirrored rows, which is derived from it.
+    pub fn mirror(&self) -> PathBuf {
+        self.path.with_extension("mirror")
+    }
+
     pub fn exists(&self) -> bool {
         self.path.exists()
     }
@@ -53,6 +67,7 @@ impl Location {
         let Ok(path) = path.canonicalize() else { return false };
         sqlite::files_of(&self.path)
             .iter()
+            .chain([&self.mirror()])
             .any(|file| file.canonicalize().is_ok_and(|it| it == path))
     }
 

@@ -59,7 +59,7 @@ impl<'a> Scan<'a> {
     pub fn next_unless(&mut self, gives_up: impl Fn() -> bool) -> Result<Option<Group>> {
         while self.ready.is_empty() && self.after < self.head.n && !gives_up() {
             match self.next_block()? {
-                Some((heading, entries)) => self.take(&heading, entries),
+                Some((heading, entries)) => self.take(&heading, entries)?,
                 None => self.after = self.head.n,
             }
         }
@@ -109,13 +109,13 @@ impl<'a> Scan<'a> {
         Ok(Some((heading, view.entries(&heading, &mut self.reader)?)))
     }
 
-    fn take(&mut self, heading: &Heading, entries: Vec<Entry>) {
+    fn take(&mut self, heading: &Heading, entries: Vec<Entry>) -> Result<()> {
         let (after, head) = (self.after, self.head.n);
         // From the block's start, since `after` may lie among the findings of a transaction.
         let groups = Group::all_in(entries.into_iter().take_while(|entry| entry.n <= head));
         for mut group in groups.filter(|group| group.last_n() > after) {
             self.judge.judge(heading.history, &mut group);
-            match self.filter.fit(&group) {
+            match self.filter.fit(&group, || self.store.rest_of(&group).search(self.filter))? {
                 Fit::Yes => self.ready.push_back(group),
                 Fit::Maybe => self.maybes += 1,
                 Fit::NotYet => self.first_undecided = self.first_undecided.or(Some(group.first.n)),
@@ -123,5 +123,6 @@ impl<'a> Scan<'a> {
             }
         }
         self.after = heading.last.n;
+        Ok(())
     }
 }

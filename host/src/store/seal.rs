@@ -9,6 +9,7 @@ use super::backend::{Block, Commit, Space};
 use super::block::body::Body;
 use super::block::index::Summary;
 use super::block::run::{Content, Run};
+use super::block::spooled::SpooledBlock;
 use super::block::{compress, compress_against};
 use super::outbox::batch::AlertBatch;
 use super::update::Packed;
@@ -123,6 +124,11 @@ impl Sealer {
             }
             Content::Compressed(frame) => {
                 commit.blocks.push(self.block(before, &hashes, &run.summary, None, frame));
+            }
+            Content::Spooled(content) => {
+                let heading = run.summary.heading(self.head.n, self.head, self.history);
+                let content = content.clone();
+                commit.spooled.push(SpooledBlock { heading, prev: before.hash, content });
             }
             Content::LargeBoundary(bytes) => {
                 let (base, frame) = self.difference(before.n + 1, bytes, commit);

@@ -2,9 +2,10 @@
 
 use smallvec::SmallVec;
 
-use crate::evidence::Value;
 use crate::evidence::record::Record;
+use crate::evidence::rest::ENDS_WHOLE;
 use crate::evidence::transaction::Transaction;
+use crate::evidence::{Time, Value};
 
 #[derive(Clone, Copy)]
 pub enum Tag {
@@ -21,6 +22,10 @@ pub enum Tag {
     CommitLsn = 9,
     /// A table that was changed in ways that the kept keys do not show.
     Keyless = 10,
+    /// The first part of a snapshot: of any, or of one table at one time.
+    Snapshot = 11,
+    /// The commit whose rest ends whole here.
+    Whole = 12,
 }
 
 pub fn term(tag: Tag, text: impl AsRef<[u8]>) -> u32 {
@@ -30,6 +35,10 @@ pub fn term(tag: Tag, text: impl AsRef<[u8]>) -> u32 {
 /// A key value in the table with this term.
 pub fn key_in(table: u32, key: u32) -> u32 {
     key.rotate_left(16) ^ table
+}
+
+pub fn snapshot(table: &str, at: Time) -> u32 {
+    term(Tag::Snapshot, format!("{table} {at}"))
 }
 
 /// The text that a key value is searched by.
@@ -56,6 +65,15 @@ pub fn collect(record: &Record, terms: &mut Vec<u32>) {
             transaction(tx, terms);
             collect_added_since_release(record, terms);
         }
+        Record::Changes(part) => {
+            keys(part, terms);
+            let whole = term(Tag::Whole, part.commit_lsn.0.to_le_bytes());
+            terms.extend(part.has_flag(ENDS_WHOLE).then_some(whole));
+        }
+        Record::Rows(rows) if rows.label.part == 1 => {
+            let own = snapshot(&rows.table().name, rows.label.snapshot.at);
+            terms.extend([term(Tag::Snapshot, ""), own]);
+        }
         Record::Gap(gap) => {
             terms.extend(
                 gap.tables
@@ -73,6 +91,10 @@ fn transaction(tx: &Transaction, terms: &mut Vec<u32>) {
         term(Tag::Class, tx.class.into_str()),
         term(Tag::CommitLsn, tx.commit_lsn.0.to_le_bytes()),
     ]);
+    keys(tx, terms);
+}
+
+fn keys(tx: &Transaction, terms: &mut Vec<u32>) {
     let mut tables = SmallVec::<[_; 8]>::new();
     for activity in &tx.tables {
         let names = activity.table.selecting_names();

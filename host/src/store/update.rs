@@ -8,11 +8,15 @@ use super::backend::{Change, Space};
 use super::block::run::{self, Run};
 use super::values;
 use crate::evidence::record::Record;
+use crate::evidence::transaction::Transaction;
 
 #[derive(Default)]
 pub struct Update {
     pub records: Vec<Record>,
-    /// By sink, rising indexes into `records`.
+    /// Each transaction's rest, packed, with how many of `records` come before it.
+    rests: Vec<(usize, Vec<Run>)>,
+    parts: usize,
+    /// By sink, rising indexes among the records and parts.
     alerts: BTreeMap<String, Vec<usize>>,
     changes: Vec<Change>,
 }
@@ -27,7 +31,15 @@ pub struct Packed {
 impl Update {
     /// Has the last record sent to a sink.
     pub fn alert(&mut self, sink: &str) {
-        self.alerts.entry(sink.into()).or_default().push(self.records.len() - 1);
+        self.alerts.entry(sink.into()).or_default().push(self.records.len() + self.parts - 1);
+    }
+
+    /// Adds a transaction's rest. Call once its record and its findings are added.
+    pub fn add_rest(&mut self, connector: &str, tx: &Transaction) -> std::io::Result<()> {
+        let runs = run::pack_rest(connector, tx)?;
+        self.parts += runs.len();
+        self.rests.push((self.records.len(), runs));
+        Ok(())
     }
 
     /// Saves `value` under one of the store's keys.
@@ -60,7 +72,13 @@ impl Update {
 
     /// Most of the work of storing, which any thread can do.
     pub fn pack(self, connector: &str) -> Packed {
-        let runs = run::pack(connector, &self.records);
+        let (mut runs, mut start) = (Vec::new(), 0);
+        for (end, rest) in self.rests {
+            runs.extend(run::pack(connector, &self.records[start..end]));
+            runs.extend(rest);
+            start = end;
+        }
+        runs.extend(run::pack(connector, &self.records[start..]));
         Packed { runs, alerts: self.alerts, changes: self.changes }
     }
 }

@@ -133,7 +133,7 @@ impl Session {
     }
 
     async fn create_slot(
-        &self,
+        &mut self,
         database: &Database,
         replication: &mut Replication,
     ) -> Result<Position, Failure> {
@@ -141,11 +141,20 @@ impl Session {
         tracing::info!(
             "{id}: creating the slot {slot}, which waits for running transactions to end"
         );
-        let created = self.or_stop(replication.create_slot(slot, self.assignment.slot_life)).await;
+        let (life, mirrors) =
+            (self.assignment.slot_life, !self.targets.running.scope.mirrored.is_empty());
+        let created = self.or_stop(replication.create_slot(slot, life, mirrors)).await;
         if let Err(Failure::Stopped) = created {
             // While it waits, the server does not notice that its client has gone.
             let _ = timeout(CANCELLING_PATIENCE, database.end_own_sender(replication.pid)).await;
         }
-        created
+        let (start, exported) = created?;
+        self.snapshots.start_afresh();
+        if let Some(name) = exported {
+            // Without it, a snapshot is taken a moment later.
+            let reader = self.or_stop(database.row_reader(Some(&name))).await;
+            self.snapshots.exported = reader.ok().map(|reader| (reader, start));
+        }
+        Ok(start)
     }
 }

@@ -23,6 +23,7 @@ pub mod runtime;
 pub mod session;
 pub mod signals;
 mod slot;
+mod snapshots;
 pub mod stats;
 pub mod storing;
 mod stream;

@@ -9,12 +9,15 @@ use super::batch::{Batch, Step};
 use super::failure::Failure;
 use super::goal::{PastCommits, Until};
 use super::poller::LookTargets;
+use super::snapshots::Snapshots;
 use super::stats::SharedStats;
 use crate::boundary::tracker::BoundaryTracker;
 use crate::config::{Config, SensitiveList};
 use crate::evidence::Position;
 use crate::evidence::conceal::Concealer;
+use crate::evidence::spool::Spools;
 use crate::source::replication::SlotLife;
+use crate::spool;
 use crate::store::Location;
 
 /// How a session is wired to the rest of the host.
@@ -27,6 +30,13 @@ pub struct SessionLinks {
     pub configs: watch::Receiver<Arc<Config>>,
     pub stats: SharedStats,
     pub stop: CancellationToken,
+}
+
+impl SessionLinks {
+    /// Beside the store, since a folder for temporary files is often in memory.
+    pub fn spools(&self) -> Spools {
+        self.store.as_ref().map_or_else(spool::temporary, |store| spool::in_dir(store.folder()))
+    }
 }
 
 pub struct Assignment {
@@ -42,6 +52,7 @@ pub struct Session {
     pub assignment: Assignment,
     pub targets: LookTargets,
     pub tracker: BoundaryTracker,
+    pub snapshots: Snapshots,
     sensitive_list: SensitiveList,
     /// Under the key that the config's file names, whether or not that config is in force.
     pub key_on_file: Option<Concealer>,
@@ -70,6 +81,7 @@ impl Session {
                 followed: tracker.followed_tables().into(),
             },
             key_on_file: None,
+            snapshots: Snapshots::default(),
             tracker,
             has_started: false,
             now: None,

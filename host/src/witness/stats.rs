@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::boundary::setup::Slot;
 use crate::evidence::record::{Class, Halt, PluginInForce, Record};
 use crate::evidence::{Position, Time};
+use crate::mirror::Standing;
 use crate::plugin::Stats;
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -42,6 +43,8 @@ pub struct SavedHealth {
     pub refused_config: Option<String>,
     /// Why a valid config is not in force yet.
     pub waiting_config: Option<String>,
+    /// Which mirrored tables lack a snapshot, and why.
+    pub mirror_notes: Vec<String>,
     pub plugins: Vec<PluginHealth>,
     /// Why a plugin's file is not the version running, by name.
     pub plugin_problems: BTreeMap<String, String>,
@@ -64,6 +67,7 @@ pub struct LiveStats {
     pub position: Position,
     pub open_gaps: usize,
     pub unwatched_tables: Vec<String>,
+    pub mirrors: BTreeMap<String, Standing>,
     /// For how long unfinished DDL has kept verdicts pending.
     pub unsettled_for: Duration,
     /// The server's clock at the last look, and when that was.

@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::batch::{Batch, QUEUE_LENGTH};
-use super::checker::{Checker, RunningPlugins};
+use super::checker::{Checker, Mirroring, RunningPlugins};
 use super::committer::Committer;
 use super::parcel;
 use super::runtime::panicked;
@@ -51,6 +51,7 @@ impl Storing {
         let (parcels, parcel_queue) = sync_channel(parcel::queue_length());
         let store = location.open()?;
         let plugins = RunningPlugins::new(plugins, &store, stats.clone())?;
+        let mirroring = Mirroring::restore(&location, &store, stats.clone())?;
         let retaining = if is_bounded { Retaining::AtTheEnd } else { Retaining::Regularly };
         let committer = Committer {
             sinks: Sinks::start(&config, &location)?,
@@ -63,7 +64,7 @@ impl Storing {
             stop: stop.clone(),
             is_patient: !is_bounded,
         };
-        let checker = Checker::new(store, config, plugins, parcels, stop.clone())?;
+        let checker = Checker::new(store, config, plugins, mirroring, parcels, stop.clone())?;
         let storing = Self {
             checker: stage("checker", &stop, move || checker.run(batch_queue))?,
             committer: stage("committer", &stop, move || committer.run(parcel_queue))?,

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::{Line, RUN_INIT, Remarks, Subject};
 use crate::boundary::ledger::{self, AGENT, OWNER};
+use crate::boundary::mirrored;
 use crate::evidence::name::{LEDGER, TableName, typed_part};
 use crate::text;
 
@@ -142,6 +143,28 @@ pub fn service_roles(Subject { scope, setup, .. }: &Subject<'_>) -> Option<Line>
     let names = text::first_few(&scope.service_roles, ", ");
     (!names.is_empty())
         .then(|| remarks.line("service_roles", format!("{names} can call begin_action")))
+}
+
+/// `None` if the config names none.
+pub fn mirrored_tables(Subject { scope, catalog, setup, .. }: &Subject<'_>) -> Option<Line> {
+    let mut remarks = Remarks::default();
+    for obstacle in mirrored::obstacles(catalog, scope) {
+        remarks.fail(obstacle, "Take it out of witness.mirrored_tables");
+    }
+    for name in &scope.mirrored {
+        let grants = catalog.table(name).and_then(|table| setup.tables.get(&table.oid));
+        let Some(grants) = grants.filter(|grants| !grants.user_can_read) else { continue };
+        let fix = match grants.hides_rows_from_witness {
+            true => {
+                format!("Have a superuser run ALTER ROLE {} BYPASSRLS", typed_part(&setup.user))
+            }
+            false => RUN_INIT.into(),
+        };
+        remarks.fail(format!("{} cannot read every row of {}", setup.user, name.typed()), fix);
+    }
+    let names = text::first_few(scope.mirrored.iter().map(TableName::typed), ", ");
+    (!names.is_empty())
+        .then(|| remarks.line("mirrored_tables", format!("snapshots can be taken of {names}")))
 }
 
 pub fn witness_role(Subject { setup, system, .. }: &Subject<'_>) -> Line {

@@ -124,6 +124,7 @@ pub fn all(subject: &Subject<'_>) -> Vec<Line> {
     ];
     lines.extend(access::service_roles(subject));
     lines.extend(tables::ddl_log(subject));
+    lines.extend(access::mirrored_tables(subject));
     lines
 }
 

@@ -3,6 +3,7 @@
 mod ddl_log;
 mod identity;
 mod ledger_objects;
+mod mirrored;
 mod planner;
 mod preflight;
 pub mod removal;
@@ -39,6 +40,7 @@ pub fn make(
     planner.publish();
     planner.grant_ledger();
     planner.grant_tables();
+    planner.grant_mirrored();
     planner.hand_over();
     // These can grant to the user, and a handover takes the old owner's grants with it.
     planner.keep_backups_working();

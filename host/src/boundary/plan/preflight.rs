@@ -5,7 +5,7 @@ use crate::boundary::catalog::Catalog;
 use crate::boundary::defect::{self, Flaw};
 use crate::boundary::notes::Identity;
 use crate::boundary::setup::Setup;
-use crate::boundary::{Scope, hazards};
+use crate::boundary::{Scope, hazards, mirrored};
 use crate::evidence::name::LEDGER;
 
 /// What no plan can mend, or could only by making the application's writes fail.
@@ -22,6 +22,9 @@ pub fn refusals(scope: &Scope, catalog: &Catalog, setup: &Setup) -> Vec<String> 
         refusals.extend(hazard.map(|hazard| hazard.to_string()));
     }
     refusals.extend(defect::unknown_sensitive_column(catalog, scope, |_| false));
+    for obstacle in mirrored::obstacles(catalog, scope) {
+        refusals.push(format!("{obstacle}; take it out of witness.mirrored_tables"));
+    }
     for role in scope.service_roles.iter().filter(|role| setup.role(role).is_none()) {
         refusals.push(format!("there is no role {role}; create it, or correct service_roles"));
     }

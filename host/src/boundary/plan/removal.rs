@@ -69,6 +69,7 @@ pub fn make(
         );
         let service_roles = planner.notes.service_roles.remove(&scope.publication);
         planner.revoke_unwanted(service_roles.unwrap_or_default());
+        planner.note_mirrored(&[]);
         planner.save_notes(planner.plan.steps.len());
         planner.borrow_owner(0);
     }

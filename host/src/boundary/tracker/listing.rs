@@ -25,6 +25,8 @@ pub fn relist(known: &mut KnownCatalog, scope: &Scope, named: &Named, history: u
         sensitive_columns: scope.sensitive.iter().map(ToString::to_string).collect(),
         ddl_log: scope.ddl_log,
         maintenance_roles: scope.maintenance_roles.clone(),
+        keep_all_changes: scope.keeps_all_changes,
+        mirrored_tables: scope.mirrored.iter().map(ToString::to_string).collect(),
         renames: last.renames,
         rekeyed_tables: last.rekeyed_tables.clone(),
         ..Boundary::default()

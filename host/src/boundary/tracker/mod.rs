@@ -22,6 +22,7 @@ mod looks;
 mod passing;
 mod released;
 mod secrets;
+mod snapshots;
 mod stream;
 mod table;
 #[cfg(test)]
@@ -33,6 +34,7 @@ use std::sync::Arc;
 pub use connection::Comparison;
 pub use cursor::{Cursor, LedgerMark};
 pub use known::{KnownCatalog, Shapes};
+pub use snapshots::SnapshotPlan;
 pub use stream::Inquiry;
 
 use self::described::Described;

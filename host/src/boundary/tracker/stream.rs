@@ -38,7 +38,7 @@ impl BoundaryTracker {
     }
 
     /// The 64-bit form of an xid from the stream.
-    pub(super) fn widen(&self, xid: u32) -> u64 {
+    pub fn widen(&self, xid: u32) -> u64 {
         let near = self.look().map_or(0, |look| look.next_xid);
         near.saturating_add_signed(xid.wrapping_sub(near as u32).cast_signed().into())
     }

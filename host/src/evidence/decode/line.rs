@@ -38,6 +38,17 @@ pub struct TransactionLine<'a> {
     pub changes_digest: Option<Str<'a>>,
 }
 
+/// A `changes` record.
+#[derive(Deserialize)]
+pub struct PartLine<'a> {
+    pub commit_lsn: Lsn,
+    pub committed_at: Time,
+    #[serde(borrow)]
+    pub tables: &'a RawValue,
+    pub changes: Vec<ChangeLine<'a>>,
+    pub whole: bool,
+}
+
 #[derive(Deserialize)]
 pub struct ChangeLine<'a> {
     pub seq: Option<u64>,

@@ -4,6 +4,7 @@ pub mod json;
 mod line;
 mod link;
 mod recorded;
+mod rows;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -24,6 +25,7 @@ use self::tables::{Tables, named, qualified};
 use super::attribution::Attribution;
 use super::boundary::Boundary;
 use super::record::{Event, FORMAT_VERSION, Finding, Gap, Kind, Record};
+use super::spool::Spools;
 use super::table::{Layout, Table};
 use super::transaction::Transaction;
 use super::{Lsn, Time};
@@ -74,9 +76,15 @@ pub struct Decoder {
     last_time: Time,
     gaps: u64,
     recorded_transactions: bool,
+    spools: Option<Spools>,
 }
 
 impl Decoder {
+    /// It spools the rest of a typed transaction, which would otherwise be held in memory.
+    pub fn spooling(spools: Spools) -> Self {
+        Self { spools: Some(spools), ..Self::default() }
+    }
+
     /// Whether every transaction so far was typed, and so counts as complete.
     pub fn is_typed(&self) -> bool {
         !self.recorded_transactions
@@ -109,6 +117,12 @@ impl Decoder {
         let kind = heading.r#type.0.parse().map_err(|cause| format!("unknown type: {cause}"))?;
         let record = match kind {
             Kind::Transaction => self.transaction(&json::parse(line)?)?,
+            Kind::Changes => {
+                let line: line::PartLine<'_> = json::parse(line)?;
+                let tables = self.declared_tables(line.tables.get())?;
+                Record::Changes(Arc::new(recorded::read_part(&line, &tables)?))
+            }
+            Kind::Rows => Record::Rows(Arc::new(rows::read(line, &self.boundary)?)),
             Kind::Boundary => {
                 self.boundary = Arc::new(boundary(line)?);
                 self.boundary_tables = typed::Prepared::new();
@@ -153,7 +167,7 @@ impl Decoder {
                     typed::tables(line, &declared, &self.boundary, &mut self.boundary_tables)?;
                 match counts {
                     Some(counts) => recorded::read(line, counts, &tables)?,
-                    None => typed::build(line, &tables, &self.boundary)?,
+                    None => typed::build(line, &tables, &self.boundary, self.spools.clone())?,
                 }
             }
         };
@@ -208,7 +222,8 @@ fn check_version(version: Option<u64>) -> Result<(), String> {
 
 fn boundary(line: &str) -> Result<Boundary, String> {
     let mut boundary: Boundary = json::parse(line)?;
-    for table in boundary.watched_tables.iter_mut().flatten().chain(&mut boundary.writable_tables) {
+    let others = boundary.writable_tables.iter_mut().chain(&mut boundary.mirrored_tables);
+    for table in boundary.watched_tables.iter_mut().flatten().chain(others) {
         *table = qualified(table);
     }
     for column in &mut boundary.sensitive_columns {

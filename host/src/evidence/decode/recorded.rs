@@ -1,13 +1,14 @@
 //! Reads a transaction that states its own counts, as the host's do.
 
 use super::json::{Entries, check_distinct};
-use super::line::{MessageLine, TransactionLine, read_row};
+use super::line::{ChangeLine, MessageLine, PartLine, TransactionLine, read_row};
 use super::tables::Tables;
 use crate::evidence::builder::MAX_IMAGE_BYTES;
 use crate::evidence::canonical::key_order;
 use crate::evidence::conceal::parse_sha256;
 use crate::evidence::op::{Counts, Op};
 use crate::evidence::packed::Appended;
+use crate::evidence::rest::ENDS_WHOLE;
 use crate::evidence::transaction::{Activity, Transaction};
 use crate::evidence::value::Images;
 
@@ -32,7 +33,7 @@ pub fn read(
         return Err(format!("`total` is not the sum of `counts`, which is {}", tx.total));
     }
     tx.sort();
-    read_changes(line, &mut tx)?;
+    read_changes(&line.changes, &mut tx)?;
     match &line.changed_columns {
         Some(changed_columns) => read_changed_columns(changed_columns, &mut tx)?,
         None => derive_changed_columns(&mut tx),
@@ -44,6 +45,23 @@ pub fn read(
         None => tx.digest = [0; 32].into(),
     }
     Ok(tx)
+}
+
+/// A `changes` record, whose counts are those of its own changes.
+pub fn read_part(line: &PartLine<'_>, tables: &Tables) -> Result<Transaction, String> {
+    let mut part = Transaction::part_of(line.commit_lsn, line.committed_at);
+    part.tables.extend(tables.iter().map(|table| Activity::new(table.clone(), Counts::default())));
+    part.flags.extend(line.whole.then(|| ENDS_WHOLE.to_owned()));
+    part.total = line.changes.len() as u64;
+    part.sort();
+    for change in &line.changes {
+        let name = &change.table.0;
+        let activity =
+            activity_of(&part, name).map_err(|_| format!("`tables` has no entry for {name}"))?;
+        *part.tables[activity].counts.of_mut(change.op()?) += 1;
+    }
+    read_changes(&line.changes, &mut part)?;
+    Ok(part)
 }
 
 fn activity_of(tx: &Transaction, table: &str) -> Result<usize, String> {
@@ -86,9 +104,9 @@ impl Keeper {
     }
 }
 
-fn read_changes<'a>(line: &TransactionLine<'a>, tx: &mut Transaction) -> Result<(), String> {
+fn read_changes(changes: &[ChangeLine<'_>], tx: &mut Transaction) -> Result<(), String> {
     let (mut keeper, mut old, mut new) = (Keeper::new(tx), Vec::new(), Vec::new());
-    for (index, change) in line.changes.iter().enumerate() {
+    for (index, change) in changes.iter().enumerate() {
         let mut read = || {
             let (op, activity) = (change.op()?, activity_of(tx, &change.table.0)?);
             for (image, row) in [(&change.old, &mut old), (&change.new, &mut new)] {

@@ -10,9 +10,10 @@ use super::line::{Image, TransactionLine, read_row};
 use super::tables::{Tables, named, qualified};
 use crate::evidence::Value;
 use crate::evidence::boundary::Boundary;
-use crate::evidence::builder::{Builder, DEFAULT_MAX_IMAGES, Standing};
+use crate::evidence::builder::{Builder, DEFAULT_MAX_IMAGES, Overflow, Standing};
 use crate::evidence::conceal::Concealer;
 use crate::evidence::op::Op;
+use crate::evidence::spool::Spools;
 use crate::evidence::table::{Column, Layout, Table};
 use crate::evidence::transaction::{Transaction, flag};
 use crate::evidence::value::Images;
@@ -65,7 +66,7 @@ pub fn tables(
     Tables::new(tables)
 }
 
-fn finish(mut layout: Layout, inferred: bool) -> Arc<Table> {
+pub fn finish(mut layout: Layout, inferred: bool) -> Arc<Table> {
     if inferred && layout.key.is_empty() && layout.position("id").is_some() {
         layout.key.push("id".into());
     }
@@ -83,7 +84,7 @@ pub fn check_width(columns: usize) -> Result<(), String> {
     Ok(())
 }
 
-fn infer_column(layout: &mut Layout, name: &str, raw: &RawValue) -> Result<(), String> {
+pub fn infer_column(layout: &mut Layout, name: &str, raw: &RawValue) -> Result<(), String> {
     let type_name = match raw.get() {
         "null" => "",
         "true" | "false" => "bool",
@@ -106,9 +107,12 @@ pub fn build(
     line: &TransactionLine<'_>,
     tables: &Tables,
     boundary: &Boundary,
+    spools: Option<Spools>,
 ) -> Result<Transaction, String> {
     check_expansion(line, tables)?;
-    let mut builder = Builder::new(DEFAULT_MAX_IMAGES);
+    let (keeps_all, mirrored) = (boundary.keep_all_changes, boundary.mirrored_tables.clone());
+    let overflow = Overflow { keeps_all, mirrored, max_bytes: u64::MAX, spools };
+    let mut builder = Builder::new(DEFAULT_MAX_IMAGES, Some(Arc::new(overflow)));
     let (mut old, mut new) = (Vec::new(), Vec::new());
     for (index, change) in line.changes.iter().enumerate() {
         let in_change = |cause| format!("change {}: {cause}", index + 1);
@@ -151,7 +155,7 @@ pub fn build(
         builder.add_message_after(&message.prefix, &message.content()?, message.after_seq);
     }
     line.flags.iter().for_each(|flag| builder.flag(flag));
-    Ok(builder.finish())
+    builder.take_failure().map_or_else(|| Ok(builder.finish()), |error| Err(error.to_string()))
 }
 
 fn check_expansion(line: &TransactionLine<'_>, tables: &Tables) -> Result<(), String> {

@@ -2,6 +2,7 @@
 
 mod fault;
 mod links;
+mod rests;
 #[cfg(test)]
 mod tests;
 mod verdicts;
@@ -10,6 +11,7 @@ use serde::Serialize;
 
 pub use self::fault::Fault;
 use self::links::Links;
+use self::rests::Rests;
 use self::verdicts::Verdicts;
 use super::chain::{self, Hash, Head};
 use super::decode::{Decoder, Link};
@@ -50,6 +52,7 @@ pub struct Verifier {
     decoder: Decoder,
     verified: Verified,
     links: Links,
+    rests: Rests,
     verdicts: Verdicts,
     /// The first record that is wrong in itself, with how many were read before it.
     changed: Option<(u64, Fault)>,
@@ -103,6 +106,10 @@ impl Verifier {
             self.fail(Fault::new(n, "was changed: it does not match its hash"));
         } else if read.matches_digest == Some(false) {
             self.fail(Fault::new(read.n, "was changed: its changes do not give its digest"));
+        }
+        match self.rests.add(read.n, read.record) {
+            Ok(is_recomputed) => self.verified.digests_recomputed += u64::from(is_recomputed),
+            Err(fault) => self.fail(fault),
         }
         let head = Head { n: read.n, hash: read.hash };
         self.links.add(before, read.prev, head, read.record);

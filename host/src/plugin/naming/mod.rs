@@ -102,7 +102,7 @@ impl Naming {
         Some((tx.recast(&tables), shown))
     }
 
-    fn show_table(&mut self, table: &Table, boundary: &Boundary) -> Arc<Shown> {
+    pub fn show_table(&mut self, table: &Table, boundary: &Boundary) -> Arc<Shown> {
         let key = (table.id, self.root_of(&table.layout, boundary));
         if let Some(shown) = self.shown.get(&key) {
             return shown.clone();

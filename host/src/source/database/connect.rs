@@ -68,7 +68,11 @@ impl Database {
         }
     }
 
-    async fn log_in(dsn: &Dsn, server: &Server, encryption: Encryption) -> Result<Self, Error> {
+    pub(super) async fn log_in(
+        dsn: &Dsn,
+        server: &Server,
+        encryption: Encryption,
+    ) -> Result<Self, Error> {
         let settings = Settings::with(&[
             ("client_encoding", "UTF8"),
             // A query that the host has given up on must not go on without it.

@@ -4,6 +4,7 @@ mod admin;
 mod connect;
 mod ledger;
 mod look;
+mod rows;
 mod standing;
 
 use std::time::Duration;
@@ -17,6 +18,7 @@ use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Row, SimpleQueryMessage, SimpleQueryRow};
 
 pub use self::admin::password_literal;
+pub use self::rows::{RowReader, RowStream};
 use self::standing::{Standing, literal};
 use crate::boundary::check::Transport;
 use crate::boundary::setup::Slot;
@@ -135,7 +137,7 @@ impl Database {
             .map(drop)
     }
 
-    /// Ends the server's side of a replication connection that this host has given up on.
+    /// Ends the server's side of a connection that this host has given up on.
     pub async fn end_own_sender(&self, pid: i32) -> Result<(), Error> {
         self.rows("SELECT pg_terminate_backend($1, 1000)", &[(&pid, Type::INT4)]).await.map(drop)
     }

@@ -1,7 +1,8 @@
 WITH RECURSIVE own AS (
     -- By oid, since a name in a schema that the user cannot use would be an error.
     SELECT n.oid AS schema, n.nspowner, c.oid AS ledger, c.relowner, c.relacl, c.relrowsecurity, f.oid AS function,
-           agent.oid AS agent, coalesce(agent.rolname, 'public') AS agent_name
+           agent.oid AS agent, coalesce(agent.rolname, 'public') AS agent_name,
+           coalesce((SELECT rolname FROM pg_roles WHERE rolname = 'deedglass_witness'), 'public') AS witness_name
     FROM (SELECT) one_row
     LEFT JOIN pg_namespace n ON nspname = 'deedglass'
     LEFT JOIN pg_class c ON relnamespace = n.oid AND relname = 'ledger'
@@ -94,6 +95,12 @@ SELECT json_build_object(
             'owner', pg_get_userbyid(c.relowner),
             'schema_owner', pg_get_userbyid(n.nspowner),
             'agent_uses_schema', has_schema_privilege(own.agent_name, n.oid, 'USAGE'),
+            'witness_uses_schema', has_schema_privilege(own.witness_name, n.oid, 'USAGE'),
+            'witness_can_read', has_table_privilege(own.witness_name, c.oid, 'SELECT'),
+            'hides_rows_from_witness', c.relrowsecurity
+                AND NOT EXISTS (SELECT FROM pg_roles WHERE rolname = own.witness_name AND (rolbypassrls OR rolsuper)),
+            'user_can_read', has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')
+                AND NOT row_security_active(c.oid),
             'agent_can_write', (
                 SELECT bool_and(has_table_privilege(own.agent_name, c.oid, privilege))
                 FROM unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) privilege),

@@ -1,5 +1,7 @@
 //! What lets a search pass a block over: its times, and the hashes of its search terms.
 
+use strum::VariantNames;
+
 use super::{checksum, damaged};
 use crate::evidence::chain::Head;
 use crate::evidence::record::{Kind, Record};
@@ -59,10 +61,17 @@ impl Summary {
 
     /// As it is stored.
     pub fn index(&self, heading: &Heading) -> Vec<u8> {
-        let mut index: Vec<_> = self.terms.iter().flat_map(|term| term.to_be_bytes()).collect();
-        index.extend(&checksum(heading, &index)[..CHECKSUM_BYTES]);
-        index
+        stored(spelt(&self.terms), heading)
     }
+}
+
+pub(super) fn spelt(terms: &[u32]) -> Vec<u8> {
+    terms.iter().flat_map(|term| term.to_be_bytes()).collect()
+}
+
+pub(super) fn stored(mut spelt: Vec<u8>, heading: &Heading) -> Vec<u8> {
+    spelt.extend(&checksum(heading, &spelt)[..CHECKSUM_BYTES]);
+    spelt
 }
 
 /// A stored index, found to be as it was written.
@@ -96,6 +105,12 @@ impl<'a> Index<'a> {
 
     pub fn holds_kind(&self, kind: Kind) -> bool {
         self.holds(term(Tag::Kind, kind.into_str()))
+    }
+
+    /// Unlike what it holds, this is never true by chance.
+    pub fn holds_only(&self, kind: Kind) -> bool {
+        let is_other = |name: &&str| *name != kind.into_str() && self.holds(term(Tag::Kind, name));
+        self.holds_kind(kind) && !Kind::VARIANTS.iter().any(is_other)
     }
 
     pub fn terms(&self) -> impl Iterator<Item = u32> {

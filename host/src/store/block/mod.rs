@@ -9,6 +9,7 @@ mod entry;
 pub mod index;
 mod reader;
 pub mod run;
+pub mod spooled;
 
 pub use self::compression::{compress, compress_against, decompress};
 pub use self::entry::Entry;

@@ -11,6 +11,7 @@ use crate::evidence::chain::Hash;
 use crate::evidence::compact::Expander;
 use crate::evidence::decode::Decoder;
 use crate::evidence::record::Record;
+use crate::evidence::rows::Rows;
 use crate::store::backend::Heading;
 use crate::store::error::Result;
 
@@ -97,18 +98,20 @@ impl BlockReader {
         values: &mut &[u8],
         connector: &Arc<str>,
     ) -> Option<(Record, Text)> {
-        match item {
-            Item::Transaction(compact) => {
-                let tx = self.expander.expand(compact, values)?;
-                let text = Text::Unwritten { connector: connector.clone() };
-                Some((Record::Transaction(Arc::new(tx)), text))
+        let record = match item {
+            Item::Transaction(it) => Record::Transaction(self.expander.expand(it, values)?.into()),
+            Item::Changes(it) => Record::Changes(self.expander.expand(it, values)?.into()),
+            Item::Rows(it, label) => {
+                let label = serde_json::from_str(label).ok()?;
+                Record::Rows(Rows::of_inserts(label, self.expander.expand(it, values)?)?.into())
             }
             Item::Draft(draft, seams) => {
                 // Both seams lie between fields.
                 draft.get(seams.n..seams.prev).filter(|_| seams.prev < draft.len())?;
-                Some((self.decoder.decode(draft).ok()?, Text::Draft(draft.into(), seams)))
+                return Some((self.decoder.decode(draft).ok()?, Text::Draft(draft.into(), seams)));
             }
-        }
+        };
+        Some((record, Text::Unwritten { connector: connector.clone() }))
     }
 }
 

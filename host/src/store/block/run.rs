@@ -4,16 +4,20 @@
 //! A run is stored as a [`RunStart`], its [`Item`]s, and then their values.
 
 use std::cell::Cell;
+use std::io;
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::compression::compress;
 use super::index::Summary;
+use super::spooled::Spooled;
 use crate::evidence::chain::Unsealed;
 use crate::evidence::compact::{Compact, Compactor};
 use crate::evidence::encode::{self, Seams};
 use crate::evidence::record::{Gap, Record};
+use crate::evidence::transaction::Transaction;
 
 /// A reader holds one block at a time, so a run ends at the first record past this weight.
 const MAX_WEIGHT: usize = 1 << 20;
@@ -31,12 +35,14 @@ pub struct RunStart<'a> {
 }
 
 #[derive(Serialize, Deserialize)]
-#[expect(clippy::large_enum_variant, reason = "one exists at a time, and nearly all are large")]
 pub enum Item<'a> {
     #[serde(borrow)]
     Transaction(Compact<'a>),
     /// Any other record, as the very text that was hashed.
     Draft(&'a str, Seams),
+    Changes(Compact<'a>),
+    /// With its label, as JSON.
+    Rows(Compact<'a>, &'a str),
 }
 
 pub struct Run {
@@ -53,6 +59,8 @@ pub enum Content {
     Small(Arc<[u8]>),
     Compressed(Vec<u8>),
     LargeBoundary(Arc<[u8]>),
+    /// Compressed, and out of memory with the terms of its summary.
+    Spooled(Spooled),
 }
 
 pub(super) fn append(out: &mut Vec<u8>, value: &impl Serialize) {
@@ -73,6 +81,20 @@ pub fn pack(connector: &str, mut records: &[Record]) -> Vec<Run> {
         BUFFERS.set(buffers);
     }
     runs
+}
+
+/// A run for each part of a transaction's rest.
+pub fn pack_rest(connector: &str, tx: &Transaction) -> io::Result<Vec<Run>> {
+    let spool = tx.rest.as_ref().and_then(|rest| rest.spool());
+    let pack_part = |index| {
+        let mut run = pack(connector, &[Record::Changes(Arc::new(tx.part(index)?))]).remove(0);
+        if let (Some(spool), Content::Compressed(frame)) = (spool, &run.content) {
+            let terms = std::mem::take(&mut Arc::make_mut(&mut run.summary).terms);
+            run.content = Content::Spooled(Spooled::new(spool, &terms, frame)?);
+        }
+        Ok(run)
+    };
+    (0..tx.part_count()).into_par_iter().map(pack_part).collect()
 }
 
 /// Kept from one run to the next: growing them anew leaves the allocator holding many times
@@ -101,6 +123,8 @@ struct Packer<'a> {
     unsealed: Vec<Unsealed>,
     weight: usize,
     has_large_boundary: bool,
+    /// It is a part of a rest or of a snapshot, whose block a reader can then pass over.
+    stands_alone: bool,
 }
 
 impl<'a> Packer<'a> {
@@ -108,14 +132,22 @@ impl<'a> Packer<'a> {
         buffers.items.clear();
         buffers.values.clear();
         let (compactor, unsealed) = (Compactor::default(), Vec::new());
-        Self { compactor, buffers, unsealed, weight: 0, has_large_boundary: false }
+        Self {
+            compactor,
+            buffers,
+            unsealed,
+            weight: 0,
+            has_large_boundary: false,
+            stands_alone: false,
+        }
     }
 
     /// Returns false if the record belongs in the next run.
     fn add(&mut self, connector: &str, record: &Record) -> bool {
         let fits = match record {
+            _ if self.stands_alone => false,
             Record::Finding(_) => true,
-            Record::Boundary(_) => self.unsealed.is_empty(),
+            Record::Boundary(_) | Record::Changes(_) | Record::Rows(_) => self.unsealed.is_empty(),
             _ => self.weight < MAX_WEIGHT && !self.has_large_boundary,
         };
         if !fits {
@@ -124,12 +156,19 @@ impl<'a> Packer<'a> {
         let Buffers { draft, items, values, .. } = self.buffers;
         let seams = encode::draft(draft, record, Some(connector));
         self.unsealed.push(Unsealed::new(draft, seams, self.unsealed.last()));
+        let label;
         let item = match record {
+            Record::Changes(part) => Item::Changes(self.compactor.compact(part, values)),
+            Record::Rows(rows) => {
+                label = serde_json::to_string(&rows.label).expect("a label has only string keys");
+                Item::Rows(self.compactor.compact(&rows.inserts, values), &label)
+            }
             Record::Transaction(tx) => Item::Transaction(self.compactor.compact(tx, values)),
             _ => Item::Draft(str::from_utf8(draft).expect("canonical JSON is UTF-8"), seams),
         };
         append(items, &item);
         self.weight += record.weight();
+        self.stands_alone = matches!(record, Record::Changes(_) | Record::Rows(_));
         self.has_large_boundary |=
             matches!(record, Record::Boundary(_)) && draft.len() >= LARGE_BOUNDARY_BYTES;
         true
@@ -144,7 +183,7 @@ impl<'a> Packer<'a> {
         whole.extend_from_slice(values);
         let content = if self.has_large_boundary {
             Content::LargeBoundary(whole[..].into())
-        } else if whole.len() >= OWN_BLOCK_BYTES {
+        } else if self.stands_alone || whole.len() >= OWN_BLOCK_BYTES {
             Content::Compressed(compress(whole))
         } else {
             Content::Small(whole[..].into())

@@ -30,6 +30,7 @@ fn put(space: Space, key: &[u8], value: &[u8]) -> Change {
 /// Adds one block, and a value that says which.
 fn append(after: u64, last_n: u64) -> Commit {
     Commit {
+        spooled: Vec::new(),
         expected: head(after),
         head: head(last_n),
         removed: Vec::new(),

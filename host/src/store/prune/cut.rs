@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::Time;
+use crate::evidence::record::Record;
 use crate::evidence::transaction::Transaction;
 use crate::store::block::BlockReader;
 use crate::store::error::Result;
@@ -68,7 +69,10 @@ pub fn find(
                 // A session with a replication origin chooses its own commit time.
                 let is_undated = cutoff.is_misdated(time)
                     || group.transaction().is_some_and(Transaction::has_origin);
-                if group.last_n() > last_n || !is_undated && !cutoff.is_old(time) {
+                if let Record::Changes(_) = group.first.record {
+                    // A part goes with its transaction, and never without it.
+                    cut.through += u64::from(group.first.n == cut.through + 1);
+                } else if group.last_n() > last_n || !is_undated && !cutoff.is_old(time) {
                     return Ok(Break(()));
                 } else if !is_undated {
                     cut.through = group.last_n();

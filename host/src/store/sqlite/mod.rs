@@ -1,4 +1,4 @@
-//! The backend that keeps a store in one SQLite file. Only this module knows SQLite.
+//! The backend that keeps a store in one SQLite file.
 
 mod disturbance;
 mod error;
@@ -226,20 +226,28 @@ fn write(db: &Connection, commit: &Commit) -> Result<()> {
         let mut delete = db.prepare_cached("DELETE FROM blocks WHERE last_n BETWEEN ? AND ?")?;
         delete.execute([range.start(), range.end()])?;
     }
-    for Block { heading, index, body } in &commit.blocks {
-        let mut insert = db.prepare_cached("INSERT INTO blocks VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
-        insert.execute(params![
-            heading.last.n,
-            heading.first_n,
-            heading.last.hash.to_string(),
-            heading.history,
-            heading.earliest,
-            heading.latest,
-            index,
-            body,
-        ])?;
+    for block in &commit.blocks {
+        insert(db, block)?;
+    }
+    for block in &commit.spooled {
+        insert(db, &block.load().map_err(StoreError::unavailable)?)?;
     }
     apply(db, &commit.changes)
+}
+
+fn insert(db: &Connection, Block { heading, index, body }: &Block) -> Result<()> {
+    let mut insert = db.prepare_cached("INSERT INTO blocks VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
+    insert.execute(params![
+        heading.last.n,
+        heading.first_n,
+        heading.last.hash.to_string(),
+        heading.history,
+        heading.earliest,
+        heading.latest,
+        index,
+        body,
+    ])?;
+    Ok(())
 }
 
 fn apply(db: &Connection, changes: &[Change]) -> Result<()> {

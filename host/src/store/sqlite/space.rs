@@ -29,6 +29,7 @@ impl Unfolded {
             Change::Remove { .. } => 0,
         };
         self.0 += commit.blocks.iter().map(|it| it.index.len() + it.body.len()).sum::<usize>();
+        self.0 += commit.spooled.iter().map(|block| block.bytes()).sum::<usize>();
         self.0 += commit.changes.iter().map(of_change).sum::<usize>();
         // The commit stands whether or not this works.
         if self.0 >= RESERVE_BYTES / 2 && checkpoint(db, "PASSIVE").is_ok() {

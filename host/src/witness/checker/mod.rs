@@ -1,6 +1,7 @@
 //! Runs the plugins over each batch, and hands the result on in parcels, each of which ends where
 //! the store may commit.
 
+mod mirroring;
 mod pending;
 mod plugins;
 mod silencing;
@@ -14,6 +15,7 @@ use flume::RecvTimeoutError;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
+pub use self::mirroring::Mirroring;
 use self::pending::Pending;
 pub use self::plugins::RunningPlugins;
 use self::silencing::Silencing;
@@ -38,6 +40,7 @@ pub struct Checker {
     store: Store,
     config: Arc<Config>,
     plugins: RunningPlugins,
+    mirroring: Mirroring,
     silencing: Silencing,
     /// Those that the plugins have yet to see.
     unchecked: Vec<Record>,
@@ -52,6 +55,7 @@ impl Checker {
         store: Store,
         config: Arc<Config>,
         plugins: RunningPlugins,
+        mirroring: Mirroring,
         parcels: SyncSender<Parcel>,
         stop: CancellationToken,
     ) -> Result<Self> {
@@ -61,6 +65,7 @@ impl Checker {
             store,
             config,
             plugins,
+            mirroring,
             silencing,
             unchecked,
             pending,
@@ -87,8 +92,17 @@ impl Checker {
             }
             self.reload_if_outdated()?;
             self.follow_silences()?;
+            if self.mirroring.is_due() {
+                self.save_mirror()?;
+            }
         }
-        Ok(())
+        if self.mirroring.is_unsaved() { self.save_mirror() } else { Ok(()) }
+    }
+
+    /// Call only when all that was checked has been handed over.
+    fn save_mirror(&mut self) -> Result<()> {
+        self.wait_until_stored()?;
+        self.mirroring.save(&self.store)
     }
 
     /// Call only where the store may commit.
@@ -101,7 +115,7 @@ impl Checker {
         let cursor = self.pending.cursor();
         let reminders: Vec<_> =
             cursor.open_gaps().filter(was_muted).map(silencing::reminder).collect();
-        records.into_iter().chain(reminders).for_each(|record| self.queue(record));
+        records.into_iter().chain(reminders).try_for_each(|record| self.queue(record))?;
         self.pending.update.set(key::SILENCES, &self.silencing.silences);
         self.hand_over()
     }
@@ -122,12 +136,12 @@ impl Checker {
                 is_transaction(&step) && steps.peek().is_some_and(is_transaction);
             match step {
                 Step::Start(boundary) => {
-                    self.plugins.start(boundary, &self.store)?;
+                    self.plugins.start(boundary, self.mirroring.mirror.clone(), &self.store)?;
                     // The boundary leads a store, and then come the plugins that judged it.
                     if let Some(Step::Item(boundary)) = steps.next_if(is_boundary) {
                         self.take_item(boundary)?;
                     }
-                    self.record_plugins();
+                    self.record_plugins()?;
                 }
                 Step::Item(item) => self.take_item(item)?,
                 Step::Config(config) => {
@@ -156,9 +170,9 @@ impl Checker {
                 if let Some(xid) = action {
                     self.pending.account_for(xid);
                 }
-                self.queue(Record::Transaction(tx));
+                self.queue(Record::Transaction(tx))?;
             }
-            Item::Record(record) => self.queue(record),
+            Item::Record(record) => self.queue(record)?,
             Item::Actions(actions) => self.report_missing(actions)?,
             Item::ForgetActionsBelow(xid) => self.pending.update.forget_xids_below(xid),
             Item::State { cursor, catalog } => self.pending.set_state(*cursor, catalog),
@@ -173,13 +187,13 @@ impl Checker {
         for (xid, missing) in actions {
             if !self.pending.accounts_for(xid) && !self.store.view()?.accounts_for(xid)? {
                 self.pending.account_for(xid);
-                self.queue(missing);
+                self.queue(missing)?;
             }
         }
         Ok(())
     }
 
-    fn queue(&mut self, record: Record) {
+    fn queue(&mut self, record: Record) -> Result<()> {
         if let Record::Gap(gap) = &record {
             let state = if gap.to_lsn.is_some() { "closed" } else { "opened" };
             let id = &self.config.id;
@@ -188,26 +202,35 @@ impl Checker {
         self.plugins.fits_are_due |= matches!(record, Record::Boundary(_));
         self.unchecked.push(record);
         if self.plugins.pipeline.as_ref().is_none_or(|it| self.unchecked.len() >= it.slice_len()) {
-            self.check();
+            self.check()?;
         }
+        Ok(())
     }
 
-    fn check(&mut self) {
-        let pipeline = self.plugins.pipeline.as_mut().filter(|_| !self.unchecked.is_empty());
-        let findings = pipeline.map(|pipeline| pipeline.check(&self.unchecked));
-        let mut findings = findings.into_iter().flatten();
+    fn check(&mut self) -> Result<()> {
+        if self.unchecked.is_empty() {
+            return Ok(());
+        }
+        let findings = self.plugins.pipeline.as_mut().map(|it| it.check(&self.unchecked));
+        let mut findings = findings.transpose()?.into_iter().flatten();
         for record in self.unchecked.drain(..) {
+            let with_rest = record.transaction().is_some_and(|tx| tx.rest.is_some());
+            let with_rest = with_rest.then(|| record.clone());
             self.pending.add(record, &self.config, &self.silencing.silences);
             for finding in findings.next().into_iter().flatten() {
                 self.pending.add(finding, &self.config, &self.silencing.silences);
             }
+            if let Some(Record::Transaction(tx)) = with_rest {
+                self.pending.update.add_rest(&self.config.id, &tx)?;
+            }
         }
+        self.mirroring.note_progress();
+        Ok(())
     }
 
-    fn record_plugins(&mut self) {
-        for record in self.plugins.note_changes(&self.config.id, &mut self.pending.update) {
-            self.queue(record);
-        }
+    fn record_plugins(&mut self) -> Result<()> {
+        let records = self.plugins.note_changes(&self.config.id, &mut self.pending.update);
+        records.into_iter().try_for_each(|record| self.queue(record))
     }
 
     /// Call only where the store may commit.
@@ -218,13 +241,13 @@ impl Checker {
         self.hand_over()?;
         self.wait_until_stored()?;
         self.plugins.reload(&self.store);
-        self.record_plugins();
+        self.record_plugins()?;
         self.hand_over()
     }
 
     /// Call only where the store may commit.
     fn hand_over(&mut self) -> Result<()> {
-        self.check();
+        self.check()?;
         self.plugins.save(&mut self.pending.update);
         match self.pending.take_parcel(&self.config.id) {
             Some(parcel) => Ok(self.parcels.send(parcel).map_err(|_| CommitterGone)?),

@@ -10,6 +10,7 @@ use tokio::sync::watch;
 use crate::evidence::Time;
 use crate::evidence::boundary::Boundary;
 use crate::evidence::record::{Event, PluginInForce, Plugins, Record};
+use crate::mirror::SharedMirror;
 use crate::pipeline::{Pipeline, as_before, names_as_of};
 use crate::plugin::directory::{PluginFolder, all_loaded};
 use crate::plugin::{Fit, Plugin, Spec, Start, State};
@@ -70,7 +71,12 @@ impl RunningPlugins {
         Ok(Self { listings, pipeline: None, recorded, fits, fits_are_due: true, stats })
     }
 
-    pub fn start(&mut self, boundary: Arc<Boundary>, store: &Store) -> Result<()> {
+    pub fn start(
+        &mut self,
+        boundary: Arc<Boundary>,
+        mirror: SharedMirror,
+        store: &Store,
+    ) -> Result<()> {
         let mut specs = all_loaded(&self.listings.borrow_and_update())?;
         specs.retain(|spec| spec.serves(&store.connector));
         let before = self.recorded.as_deref().unwrap_or_default();
@@ -79,9 +85,9 @@ impl RunningPlugins {
                 .map(|_| self.fits.get(&spec.name).cloned().unwrap_or_default());
             let (names_as_of, state) =
                 (names_as_of(spec, &boundary, before), state_of(store, &spec.name)?);
-            Ok(Start { names_as_of, state, fit, hindsight: None })
+            Ok(Start { names_as_of, state, fit, ..Start::default() })
         };
-        self.pipeline = Some(Pipeline::start(&specs, boundary.clone(), start_of)?);
+        self.pipeline = Some(Pipeline::start(&specs, boundary.clone(), mirror, start_of)?);
         Ok(())
     }
 

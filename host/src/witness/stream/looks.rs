@@ -45,6 +45,8 @@ impl Stream<'_> {
             self.audit = Audit::of(&self.latest);
         }
         self.config_is_due = true;
+        self.mirrors_are_due = true;
+        self.session.snapshots.see(&self.latest.look);
         self.session.targets.followed = self.session.tracker.followed_tables().into();
         self.poller.set_targets(self.session.targets.clone());
         self.flush().await
@@ -128,11 +130,12 @@ impl Stream<'_> {
         if obstacle.is_some() {
             return Ok(());
         }
-        self.assembler.set_options(config.assembly()?);
+        self.assembler.set_options(config.assembly_with(&self.session.links.spools())?);
         self.session.targets.running = config.clone();
         self.session.targets.waiting = None;
         self.poller.set_targets(self.session.targets.clone());
         tracing::info!("{}: took the changed config", config.id);
+        self.mirrors_are_due = true;
         self.session.flush_with(Some(Step::Config(config))).await
     }
 }

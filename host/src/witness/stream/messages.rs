@@ -125,7 +125,13 @@ impl Stream<'_> {
 
     async fn commit(&mut self, commit_lsn: Lsn, end: Position) -> Result<(), Failure> {
         let trimmed_through = self.assembler.trimmed_through();
+        if let Some(failure) = self.assembler.take_failure() {
+            return Err(Failure::Fatal(failure.into()));
+        }
         let tx = self.assembler.commit(commit_lsn)?;
+        if let Some(xid) = tx.as_ref().map(|tx| self.session.tracker.widen(tx.xid)) {
+            self.session.snapshots.note_streamed(xid, &self.latest.look);
+        }
         if let Some((tx, through)) = tx.as_ref().zip(trimmed_through)
             && Box::pin(self.is_trim(tx, through)).await?
         {

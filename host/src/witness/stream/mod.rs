@@ -4,8 +4,10 @@ mod ddl_log;
 mod hindrance;
 mod looks;
 mod messages;
+mod mirrors;
 mod pacer;
 mod progress;
+mod snapshot;
 mod state;
 
 use std::time::Instant;
@@ -109,6 +111,8 @@ impl Stream<'_> {
     /// Once the plugins have started and the start is stored.
     async fn announce(&mut self) -> Result<(), Failure> {
         self.session.flush_and_wait().await?;
+        self.mirrors_are_due = false;
+        self.keep_mirrors().await?;
         self.session.has_streamed = true;
         let health = &mut self.session.links.stats.lock().health;
         health.phase = Phase::Streaming;

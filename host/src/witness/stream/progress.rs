@@ -39,6 +39,9 @@ impl Stream<'_> {
         if std::mem::take(&mut self.config_is_due) {
             Box::pin(self.adopt_config()).await?;
         }
+        if std::mem::take(&mut self.mirrors_are_due) {
+            Box::pin(self.keep_mirrors()).await?;
+        }
         let position = self.position();
         if let Some(audit) = self.audit.take_if(|audit| audit.end.position <= position) {
             let concealer = self.assembler.concealer();

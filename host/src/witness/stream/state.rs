@@ -9,6 +9,7 @@ use crate::evidence::assemble::Assembler;
 use crate::evidence::charset::Charset;
 use crate::source::Database;
 use crate::source::replication::Outgoing;
+use crate::store::Store;
 use crate::witness::failure::Failure;
 use crate::witness::feedback::Feedback;
 use crate::witness::ledger_audit::Audit;
@@ -28,6 +29,10 @@ pub struct Stream<'a> {
     pub latest: LookResult,
     /// A look has come, with which a waiting config can be tried between transactions.
     pub config_is_due: bool,
+    /// The same, for the mirrors.
+    pub mirrors_are_due: bool,
+    /// For reading, once the mirrors have needed it.
+    pub store: Option<Store>,
     /// Commits behind this have had their wait for DDL to settle.
     pub waited_to_settle: Position,
     /// The oids that the stream has described as the DDL log.
@@ -53,7 +58,10 @@ impl<'a> Stream<'a> {
         first_look: LookResult,
     ) -> Result<Self, Failure> {
         Ok(Self {
-            assembler: Assembler::new(charset, session.targets.running.assembly()?),
+            assembler: Assembler::new(
+                charset,
+                session.targets.running.assembly_with(&session.links.spools())?,
+            ),
             poller: CatalogPoller::start(
                 database.clone(),
                 session.targets.clone(),
@@ -69,6 +77,8 @@ impl<'a> Stream<'a> {
             database,
             latest: first_look,
             config_is_due: false,
+            mirrors_are_due: false,
+            store: None,
             waited_to_settle: Position::default(),
             log_relations: Vec::new(),
             hindrances: Hindrances::default(),

@@ -50,6 +50,8 @@ pub fn scope(sensitive: &[&str]) -> Scope {
         writable: Vec::new(),
         service_roles: Vec::new(),
         ddl_log: false,
+        keeps_all_changes: false,
+        mirrored: Vec::new(),
         maintenance_roles: Vec::new(),
         sensitive: sensitive.iter().map(|it| format!("orders.{it}").parse().unwrap()).collect(),
     }

@@ -1,0 +1,97 @@
+//! Reads the `changes` records that follow a stored transaction. Each is a block of its own.
+
+use std::ops::ControlFlow::{Break, Continue};
+use std::sync::Arc;
+
+use super::block::{BlockReader, Entry};
+use super::error::{Result, StoreError};
+use super::filter::Filter;
+use super::group::Group;
+use super::handle::Store;
+use super::terms::{Tag, term};
+use crate::evidence::Lsn;
+use crate::evidence::record::{Kind, Record};
+use crate::evidence::rest::ENDS_WHOLE;
+use crate::evidence::transaction::Transaction;
+
+/// What a search for a key found in a transaction's rest.
+pub enum InRest {
+    Found,
+    Nowhere,
+    /// It is not among the changes that were kept, and those are not all.
+    NotKept,
+}
+
+/// It holds no snapshot between calls, so a slow reader does not hold the host up.
+pub struct RestScan<'a> {
+    store: &'a Store,
+    /// `None` at the end.
+    after: Option<u64>,
+    commit_lsn: Lsn,
+    reader: BlockReader,
+    ends_whole: bool,
+}
+
+/// A `changes` record, and its changes.
+pub type Part = (Entry, Arc<Transaction>);
+
+impl Store {
+    pub fn rest_of(&self, group: &Group) -> RestScan<'_> {
+        let tx = group.transaction().filter(|tx| tx.may_have_rest());
+        RestScan {
+            store: self,
+            after: tx.map(|_| group.last_n()),
+            commit_lsn: tx.map(|tx| tx.commit_lsn).unwrap_or_default(),
+            reader: BlockReader::default(),
+            ends_whole: false,
+        }
+    }
+}
+
+impl RestScan<'_> {
+    /// The next part or, if the filter has a key, the next with a change to that row.
+    pub fn next(&mut self, filter: &Filter) -> Result<Option<Part>> {
+        while let Some(entry) = self.next_likely(filter)? {
+            let Record::Changes(part) = entry.record.clone() else { break };
+            self.after = Some(entry.n);
+            self.ends_whole = part.has_flag(ENDS_WHOLE);
+            if filter.key.is_empty() || part.changes().any(|change| filter.picks_change(change)) {
+                return Ok(Some((entry, part)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn next_likely(&mut self, filter: &Filter) -> Result<Option<Entry>> {
+        let Some(mut after) = self.after.take() else { return Ok(None) };
+        let (view, mut found) = (self.store.view()?, None);
+        let whole = term(Tag::Whole, self.commit_lsn.0.to_le_bytes());
+        view.blocks_after(after, |heading, index| {
+            if heading.first_n > after + 1 {
+                return Err(StoreError::unavailable(
+                    "a transaction was pruned while it was read; ask again",
+                ));
+            } else if heading.first_n <= after || !index.holds_kind(Kind::Changes) {
+                return Ok(Break(()));
+            } else if !index.holds_only(Kind::Changes)
+                || index.holds(whole)
+                || filter.key_may_be_in(index)
+            {
+                found = Some(*heading);
+                return Ok(Break(()));
+            }
+            after = heading.last.n;
+            Ok(Continue(()))
+        })?;
+        let Some(heading) = found else { return Ok(None) };
+        Ok(view.entries(&heading, &mut self.reader)?.into_iter().next())
+    }
+
+    pub(super) fn search(mut self, filter: &Filter) -> Result<InRest> {
+        Ok(match self.next(filter)? {
+            Some(_) => InRest::Found,
+            None if self.ends_whole => InRest::Nowhere,
+            None => InRest::NotKept,
+        })
+    }
+}
