@@ -2,6 +2,7 @@
 
 mod alerts;
 mod backup;
+mod baseline;
 mod check;
 mod connector;
 mod demo;

@@ -71,6 +71,16 @@ pub fn transaction(out: &mut Out, tx: &Transaction, verdict: Verdict) -> Result<
     )
 }
 
+/// The line that a replay's findings follow.
+pub fn subject(out: &mut Out, record: &Record) -> Result<()> {
+    match record {
+        Record::Transaction(tx) => {
+            out.styled_line(DIM, format_args!("{}  {}", tx.commit_lsn, author(tx)))
+        }
+        record => other(out, record),
+    }
+}
+
 /// The rest of a line on a finding.
 pub fn finding(out: &mut Out, record: &Record) -> Result<()> {
     let Some(it) = record.concern() else { return Ok(()) };

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use anyhow::Result;
 use indicatif::{ProgressDrawTarget, ProgressStyle};
 
-use super::output::{BOLD, DIM, Out, PLAIN};
-use super::{Common, Outcome, render};
+use super::output::{BOLD, Out, PLAIN};
+use super::{Common, Outcome, baseline, render};
 use crate::evidence::encode;
 use crate::evidence::record::{Class, Record};
 use crate::evidence::verdict::Verdict;
 use crate::pipeline::Pipeline;
+use crate::pipeline::comparison::Comparison;
 use crate::pipeline::recording::Lines;
 use crate::pipeline::replay::{Plugins, Reading, replay};
 use crate::pipeline::tally::Tally;
@@ -23,7 +24,7 @@ use crate::text::counted;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   pgwitness replay today.jsonl.zst --fail-on violation
-  pgwitness log --json | pgwitness replay - --plugins candidates")]
+  pgwitness log --json | pgwitness replay - --plugins candidates --baseline plugins")]
 pub struct Args {
     /// From `record` or `log --json`, or typed; - for standard input
     file: PathBuf,
@@ -33,6 +34,9 @@ pub struct Args {
     /// Use the plugins that serve this connector [default: the one that an export names]
     #[arg(long, short, value_name = "NAME")]
     connector: Option<String>,
+    /// Show only what differs from the plugins in this folder. --fail-on then judges the findings added
+    #[arg(long, value_name = "DIR")]
+    baseline: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -57,7 +61,10 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     if args.fail_on.is_some() {
         out.outlive_reader();
     }
-    let (lines, specs) = (Lines::open(&args.file)?, load_plugins(common)?);
+    let (lines, mut specs) = (Lines::open(&args.file)?, load_plugins(common)?);
+    if let Some(dir) = &args.baseline {
+        specs.extend(all_loaded(&Loader::default().list(dir)?)?.iter().map(|it| it.as_baseline()));
+    }
     let progress = lines.progress.clone();
     let template = if progress.length().is_some() {
         "{wide_bar} {bytes}/{total_bytes}, {eta} left"
@@ -69,45 +76,49 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
 
     let connector = args.connector.as_deref().map(crate::config::Connector::named).transpose()?;
     let mut tally = Tally::default();
+    let mut comparison = args.baseline.as_ref().map(|_| Comparison::default());
     let replayed = replay(
         lines,
         Plugins::Serving(&specs, connector.as_ref().map(|it| &*it.id)),
         Reading::Ahead,
         |_, record, findings| {
+            let difference = comparison.as_mut().map(|it| it.add(record, findings));
+            let is_quiet = match &difference {
+                Some(it) => it.added.is_empty() && it.removed.is_empty(),
+                None => findings.is_empty() && record.concern().is_none(),
+            };
             tally.add(record, findings);
+            let print = |out: &mut Out| match &difference {
+                Some(difference) => baseline::difference(record, difference, common, out),
+                None => print(record, findings, common, out),
+            };
             match () {
-                () if findings.is_empty() && record.concern().is_none() => Ok(()),
-                () if progress.is_hidden() => print(record, findings, common, out),
-                () => progress.suspend(|| {
-                    print(record, findings, common, out).and_then(|()| Ok(out.flush()?))
-                }),
+                () if is_quiet => Ok(()),
+                () if progress.is_hidden() => print(out),
+                () => progress.suspend(|| print(out).and_then(|()| Ok(out.flush()?))),
             }
         },
     );
     progress.finish_and_clear();
     let replayed = replayed?;
     tally.finish(&replayed.provenance);
-    if common.json {
-        tracing::info!("{}", verdicts(&tally));
-    } else {
-        summary(&tally, &replayed.pipeline, out)?;
+    match &mut comparison {
+        Some(comparison) => baseline::ending(comparison, &replayed.provenance, common, out)?,
+        None if common.json => tracing::info!("{}", verdicts(&tally)),
+        None => summary(&tally, &replayed.pipeline, out)?,
     }
+    let worst = comparison.map_or(tally.worst, |comparison| comparison.worst_added);
     let threshold = args
         .fail_on
         .map(|class| if matches!(class, FailOn::Gap) { Class::Gap } else { Class::Violation });
-    Ok(Outcome::failed_if(threshold.is_some() && tally.worst >= threshold))
+    Ok(Outcome::failed_if(threshold.is_some() && worst >= threshold))
 }
 
 fn print(record: &Record, findings: &[Record], common: &Common, out: &mut Out) -> Result<()> {
     if common.json {
         return findings.iter().try_for_each(|finding| out.json_line(&encode::to_string(finding)));
     }
-    match record {
-        Record::Transaction(tx) => {
-            out.styled_line(DIM, format_args!("{}  {}", tx.commit_lsn, render::author(tx)))?
-        }
-        other => render::other(out, other)?,
-    }
+    render::subject(out, record)?;
     findings.iter().try_for_each(|finding| render::finding(out.put(PLAIN, "    ")?, finding))
 }
 

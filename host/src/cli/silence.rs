@@ -11,7 +11,7 @@ use crate::config::period::Period;
 use crate::evidence::Time;
 use crate::evidence::record::Concern;
 use crate::evidence::silence::{Order, Silence};
-use crate::ops::silence;
+use crate::ops::{silence, writing};
 use crate::plugin::directory::named_connectors;
 use crate::text;
 
@@ -56,7 +56,7 @@ pub fn run(args: Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     let (silences, verb) = if let Some(Period(length)) = args.length {
         check(&args, length, common)?;
         let silence = Silence {
-            id: format!("{:016x}", silence::new_id()?),
+            id: format!("{:016x}", writing::new_id()?),
             from: now,
             until: now.plus(length),
             by,

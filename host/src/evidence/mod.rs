@@ -29,6 +29,7 @@ pub mod rows;
 pub mod sha256;
 pub mod silence;
 pub mod spool;
+pub mod state_reset;
 pub mod table;
 #[cfg(test)]
 pub mod tests;

@@ -8,6 +8,7 @@ use super::attribution::Action;
 use super::boundary::Boundary;
 use super::rows::Rows;
 use super::silence::Silence;
+use super::state_reset::StateReset;
 use super::transaction::Transaction;
 use super::{Lsn, Time};
 
@@ -146,6 +147,8 @@ pub struct Event {
     pub tables: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub silence: Option<Silence>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<StateReset>,
 }
 
 impl Event {
@@ -159,6 +162,7 @@ impl Event {
     pub const DDL_LOG_UNUSABLE: &str = "ddl_log_unusable";
     pub const SILENCED: &str = "silenced";
     pub const SILENCE_ENDED: &str = "silence_ended";
+    pub const STATE_SET: &str = "plugin_state_set";
     pub const GAP_STILL_OPEN: &str = "gap_still_open";
     pub const WRITES_FAILING: &str = "writes_failing";
     pub const SYNCHRONOUS_STANDBY: &str = "synchronous_standby";
@@ -366,7 +370,9 @@ impl Record {
             Self::Halt(halt) => (Class::Gap, Severity::Critical, None, &halt.code, &halt.detail),
             Self::Event(event) => {
                 let (class, severity) = match event.code.as_str() {
-                    Event::PRUNED | Event::SILENCED | Event::SILENCE_ENDED => return None,
+                    Event::PRUNED | Event::SILENCED | Event::SILENCE_ENDED | Event::STATE_SET => {
+                        return None;
+                    }
                     Event::FORGED_MARKER_NONTX => (Class::Violation, Severity::Warning),
                     Event::LEDGER_TRIMMED | Event::SCHEMA_CHANGED => (Class::Note, Severity::Info),
                     Event::TIMELINE_CHANGED

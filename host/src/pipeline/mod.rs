@@ -1,5 +1,6 @@
 //! Records to plugins to findings: the same code under `run`, `replay` and `plugin test`.
 
+pub mod comparison;
 pub mod fixture;
 mod hindsight;
 pub mod recording;

@@ -16,6 +16,8 @@ use crate::evidence::conceal::{parse_sha256, sha256_of, sha256_text};
 use crate::evidence::record::Mode;
 use crate::text;
 
+pub const BASELINE: &str = "baseline/";
+
 /// A plugin ready to start.
 #[derive(Clone)]
 pub struct Spec {
@@ -40,6 +42,15 @@ impl Spec {
     pub fn behaves_as(&self, other: &Self) -> bool {
         (&self.compiled.digest, &self.settings, &self.scope, self.limits)
             == (&other.compiled.digest, &other.settings, &other.scope, other.limits)
+    }
+
+    /// The same under a name that no file can have, to run beside a later version of itself.
+    pub fn as_baseline(&self) -> Arc<Self> {
+        Arc::new(Self { name: format!("{BASELINE}{}", self.name), ..self.clone() })
+    }
+
+    pub fn own_name(&self) -> &str {
+        self.name.strip_prefix(BASELINE).unwrap_or(&self.name)
     }
 
     /// The same, with findings that count.
@@ -183,6 +194,38 @@ pub fn named_connectors(dir: &Path) -> BTreeMap<String, Vec<String>> {
     };
     let names = names_in(dir).unwrap_or_default().into_iter();
     names.map(|name| (name.clone(), connectors(&name).unwrap_or_default())).collect()
+}
+
+/// Takes a plugin out of a directory. Returns where its settings are kept, if it had any.
+pub fn remove(dir: &Path, name: &str) -> Result<Option<PathBuf>> {
+    let names = names_in(dir)?;
+    if !names.contains(name) {
+        let nearest = text::suggestion(name, names.iter().map(String::as_str));
+        bail!(
+            "there is no plugin {name} in {}{nearest}; `pgwitness plugin list` names them",
+            dir.display()
+        );
+    }
+    let file = |name: &str, ending: &str| dir.join(format!("{name}.{ending}"));
+    let (wasm, settings) = (file(name, "wasm"), file(name, "toml"));
+    let shares_component = |other: &&String| {
+        let text = text::read_file(&file(other, "toml")).unwrap_or_default();
+        let named = toml::from_str::<SettingsFile>(&text).ok().and_then(|file| file.wasm);
+        *other != name && named.is_some_and(|it| dir.join(it).components().eq(wasm.components()))
+    };
+    if let Some(other) = names.iter().find(shares_component) {
+        bail!("the plugin {other} uses {} too; remove that one first", wasm.display());
+    }
+    let cannot_remove = |path: &Path| format!("cannot remove {}", path.display());
+    if wasm.symlink_metadata().is_ok() {
+        std::fs::remove_file(&wasm).with_context(|| cannot_remove(&wasm))?;
+    }
+    let mut places = (1..).map(|n| file(name, &format!("toml.removed-{n}")));
+    let kept = places.find(|place| !place.exists()).filter(|_| settings.symlink_metadata().is_ok());
+    if let Some(kept) = &kept {
+        std::fs::rename(&settings, kept).with_context(|| cannot_remove(&settings))?;
+    }
+    Ok(kept)
 }
 
 /// At start, one plugin that does not load is an error.

@@ -1,6 +1,6 @@
 //! One plugin at work. Whatever it does, a call ends in findings and never in an error.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -123,6 +123,10 @@ impl Plugin {
         self.store.data().has_read_state
     }
 
+    pub fn state(&self) -> &BTreeMap<String, Vec<u8>> {
+        self.store.data().state.entries()
+    }
+
     pub fn take_state_changes(&mut self) -> impl Iterator<Item = StateChange> {
         self.store.data_mut().state.take_unsaved(&self.spec.name)
     }
@@ -176,6 +180,13 @@ impl Plugin {
     }
 
     fn handle_one(&mut self, record: &Record, out: &mut Vec<Record>) {
+        if let Record::Event(event) = record
+            && let Some(reset) = event.state.as_ref().filter(|it| it.plugin == self.spec.own_name())
+        {
+            self.store.data_mut().state = reset.entries().collect();
+            // Its memory may be a cache of the old state.
+            self.discard_instance();
+        }
         let untold = self.untold.take();
         let reported = match record {
             Record::Transaction(tx) => self.on_transaction(tx),

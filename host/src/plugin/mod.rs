@@ -22,7 +22,7 @@ mod wasi;
 
 pub use directory::Spec;
 pub use instance::{Fit, Plugin, Start, Stats};
-pub use runtime::{Compiled, Runtime, read_component};
+pub use runtime::{Compiled, MAX_COMPONENT_BYTES, Runtime, read_component};
 pub use sandbox::Description;
 pub use state::{State, StateChange};
 

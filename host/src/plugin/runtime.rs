@@ -13,7 +13,7 @@ use super::context::Context;
 use super::{cache, v1, wasi};
 use crate::evidence::conceal::sha256_of;
 
-const MAX_COMPONENT_BYTES: u64 = 64 << 20;
+pub const MAX_COMPONENT_BYTES: u64 = 64 << 20;
 const WASM_STACK_BYTES: usize = 1 << 20;
 /// How often a running plugin's deadline is checked.
 pub(super) const TICK: Duration = Duration::from_millis(100);

@@ -43,6 +43,10 @@ impl State {
         from.map(|(key, _)| key).take_while(|key| key.starts_with(prefix)).cloned().collect()
     }
 
+    pub(super) fn entries(&self) -> &BTreeMap<String, Vec<u8>> {
+        &self.entries
+    }
+
     pub(super) fn bytes(&self) -> usize {
         self.bytes
     }

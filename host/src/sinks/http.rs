@@ -4,8 +4,10 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use ureq::Agent;
+use ureq::config::ConfigBuilder;
 use ureq::http::Uri;
 use ureq::tls::{RootCerts, TlsConfig};
+use ureq::typestate::AgentScope;
 
 use super::{Refusal, Undelivered, proxy};
 use crate::config::EnvText;
@@ -22,6 +24,18 @@ pub struct Endpoint {
     url: Uri,
 }
 
+/// With the system's certificates and proxy.
+pub fn agent_for(url: &Uri, timeout: Duration) -> Result<ConfigBuilder<AgentScope>> {
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::PlatformVerifier)
+        .unversioned_rustls_crypto_provider(crate::pg::crypto_provider());
+    Ok((Agent::config_builder())
+        .timeout_global(Some(timeout))
+        .proxy(proxy::for_url(url)?)
+        .user_agent(concat!("pgwitness/", env!("CARGO_PKG_VERSION")))
+        .tls_config(tls.build()))
+}
+
 impl Endpoint {
     pub fn new(url: &EnvText, timeout: Duration) -> Result<Self> {
         let usable =
@@ -32,17 +46,8 @@ impl Endpoint {
             .ok()
             .filter(usable)
             .context("its url must be an http:// or https:// URL")?;
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(crate::pg::crypto_provider());
-        let config = (Agent::config_builder())
-            .timeout_global(Some(timeout))
-            .http_status_as_error(false)
-            .proxy(proxy::for_url(&url)?)
-            // A redirect would take row values somewhere that nobody configured.
-            .max_redirects(0)
-            .user_agent(concat!("pgwitness/", env!("CARGO_PKG_VERSION")))
-            .tls_config(tls.build());
+        // A redirect would take row values somewhere that nobody configured.
+        let config = agent_for(&url, timeout)?.http_status_as_error(false).max_redirects(0);
         Ok(Self { agent: config.build().into(), url })
     }
 

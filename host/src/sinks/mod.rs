@@ -20,6 +20,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 pub use self::alert::Alert;
+pub use self::http::agent_for;
 use self::undelivered::{Refusal, Undelivered};
 use self::worker::SinkWorker;
 use crate::config::Config;

@@ -8,9 +8,15 @@ use super::backend::{Change, Space};
 use super::error::Result;
 use super::handle::Store;
 use super::prune::Cutoff;
+use super::update::Update;
 use super::values;
+use super::values::key;
+use super::view::View;
 use super::writer::Writer;
+use crate::evidence::Time;
+use crate::evidence::record::Record;
 use crate::evidence::silence::Order;
+use crate::evidence::state_reset::StateReset;
 
 /// Random, and chosen by whoever asks.
 pub type RequestId = u64;
@@ -21,6 +27,8 @@ pub enum Request {
     Prune(Cutoff),
     /// It gets no answer: the store's silences show when it has been followed.
     Silence(Order),
+    /// Nor does this: the store lists the requests of this kind that were last followed.
+    SetState(StateReset),
     /// The writer is at it.
     Taken,
     Pruned {
@@ -55,6 +63,33 @@ impl Store {
             Ok(Continue(()))
         })?;
         Ok(requests)
+    }
+}
+
+impl View<'_> {
+    pub fn has_set_state(&self, id: RequestId) -> Result<bool> {
+        Ok(self.state::<Vec<RequestId>>(key::STATES_SET)?.contains(&id))
+    }
+
+    /// Puts a plugin's new state in `update`, and returns the records that are to go with it.
+    pub fn set_state(
+        &self,
+        id: RequestId,
+        reset: &StateReset,
+        update: &mut Update,
+    ) -> Result<Vec<Record>> {
+        const REMEMBERED: usize = 100;
+        let earlier: Vec<RequestId> = self.state(key::STATES_SET)?;
+        let latest: Vec<_> = [id].into_iter().chain(earlier).take(REMEMBERED).collect();
+        update.set(key::STATES_SET, &latest);
+        let old = self.plugin_state(&reset.plugin)?;
+        for (key, _) in &old {
+            update.set_plugin_state(&reset.plugin, key, None);
+        }
+        for (key, value) in reset.entries() {
+            update.set_plugin_state(&reset.plugin, &key, Some(value));
+        }
+        Ok(reset.records(!old.is_empty(), Time::now()))
     }
 }
 

@@ -3,6 +3,7 @@
 mod bench;
 mod inspect;
 mod install;
+mod state;
 mod test;
 
 use std::path::{Path, PathBuf};
@@ -36,6 +37,12 @@ pub enum Command {
     Bench(bench::Args),
     Inspect(inspect::Args),
     Add(install::Args),
+    /// Take a plugin out of the plugin directory. Its settings and its state are kept
+    Remove {
+        /// As `plugin list` names it
+        name: String,
+    },
+    State(state::Args),
     /// List the installed plugins and the bundled ones
     List,
 }
@@ -46,6 +53,8 @@ pub fn run(command: Command, common: &Common, out: &mut Out) -> Result<Outcome> 
         Command::Bench(args) => return bench::run(&args, common, out),
         Command::Inspect(args) => return inspect::run(&args, common, out),
         Command::Add(args) => return install::add(&args, common, out),
+        Command::Remove { name } => return install::remove(&name, common, out),
+        Command::State(args) => return state::run(args, common, out),
         Command::List => return install::list(common, out),
         Command::New { name } => {
             project::create(&name)?;

@@ -24,9 +24,11 @@ use super::parcel::Parcel;
 use crate::boundary::tracker::Item;
 use crate::config::Config;
 use crate::evidence::record::{Gap, Record};
-use crate::store::{Store, key};
+use crate::evidence::state_reset::StateReset;
+use crate::store::{Request, RequestId, Store, key};
 
 const IDLE_TICK: Duration = Duration::from_millis(100);
+const REQUEST_POLL: Duration = Duration::from_millis(100);
 /// After a stop, work that takes longer than this is left for the next start.
 const STOP_GRACE: Duration = Duration::from_secs(5);
 
@@ -48,6 +50,7 @@ pub struct Checker {
     parcels: SyncSender<Parcel>,
     stop: CancellationToken,
     stopped_at: Option<Instant>,
+    requests_due: Instant,
 }
 
 impl Checker {
@@ -72,6 +75,7 @@ impl Checker {
             parcels,
             stop,
             stopped_at: None,
+            requests_due: Instant::now(),
         })
     }
 
@@ -91,7 +95,7 @@ impl Checker {
                 Err(RecvTimeoutError::Disconnected) => break,
             }
             self.reload_if_outdated()?;
-            self.follow_silences()?;
+            self.follow_requests()?;
             if self.mirroring.is_due() {
                 self.save_mirror()?;
             }
@@ -106,8 +110,36 @@ impl Checker {
     }
 
     /// Call only where the store may commit.
-    fn follow_silences(&mut self) -> Result<()> {
-        let Some((records, over)) = self.silencing.poll(&self.store) else { return Ok(()) };
+    fn follow_requests(&mut self) -> Result<()> {
+        if self.requests_due > Instant::now() {
+            return Ok(());
+        }
+        self.requests_due = Instant::now() + REQUEST_POLL;
+        // A store that cannot be used shows in the commits.
+        let requests = self.store.requests().unwrap_or_default();
+        for (id, request) in &requests {
+            if let Request::SetState(reset) = request {
+                self.set_state(*id, reset)?;
+            }
+        }
+        self.follow_silences(&requests)
+    }
+
+    fn set_state(&mut self, id: RequestId, reset: &StateReset) -> Result<()> {
+        self.wait_until_stored()?;
+        if !self.store.view()?.has_set_state(id)? {
+            let records = self.store.view()?.set_state(id, reset, &mut self.pending.update)?;
+            records.into_iter().try_for_each(|record| self.queue(record))?;
+            self.hand_over()?;
+            self.wait_until_stored()?;
+        }
+        // It is followed only once, however long it stays.
+        let _ = self.store.withdraw_request(id);
+        Ok(())
+    }
+
+    fn follow_silences(&mut self, requests: &[(RequestId, Request)]) -> Result<()> {
+        let Some((records, over)) = self.silencing.follow(requests) else { return Ok(()) };
         let was_muted = |gap: &&Gap| {
             let record = Record::Gap(Box::new((*gap).clone()));
             self.config.sinks.iter().any(|sink| over.iter().any(|it| it.mutes(&record, &sink.name)))

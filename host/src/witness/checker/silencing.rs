@@ -1,35 +1,28 @@
 //! Takes up the silences that the command asks for, and sees them out.
 
-use std::time::{Duration, Instant};
-
 use crate::evidence::Time;
 use crate::evidence::record::{Event, Gap, Record};
 use crate::evidence::silence::{Silence, Silences};
-use crate::store::{Request, Store, StoreError, key};
-
-const POLL: Duration = Duration::from_millis(100);
+use crate::store::{Request, RequestId, Store, StoreError, key};
 
 pub struct Silencing {
     pub silences: Silences,
-    due: Instant,
 }
 
 impl Silencing {
     pub fn new(store: &Store) -> Result<Self, StoreError> {
-        Ok(Self { silences: store.view()?.state(key::SILENCES)?, due: Instant::now() })
+        Ok(Self { silences: store.view()?.state(key::SILENCES)? })
     }
 
     /// If the silences have changed: the records of that, and those that are now over.
-    pub fn poll(&mut self, store: &Store) -> Option<(Vec<Record>, Vec<Silence>)> {
-        if self.due > Instant::now() {
-            return None;
-        }
-        self.due = Instant::now() + POLL;
+    pub fn follow(
+        &mut self,
+        requests: &[(RequestId, Request)],
+    ) -> Option<(Vec<Record>, Vec<Silence>)> {
         let mut records = Vec::new();
-        // A store that cannot be used shows in the commits.
-        for (_, request) in store.requests().unwrap_or_default() {
+        for (_, request) in requests {
             if let Request::Silence(order) = request {
-                records.extend(self.silences.follow(&order));
+                records.extend(self.silences.follow(order));
             }
         }
         let over = self.silences.expire(Time::now());
