@@ -2,7 +2,7 @@
 # The bundled plugins' components are committed, so that installing needs no Wasm toolchain.
 
 bundle_dir=host/embedded/plugins
-bundled="alert append-only attribution column-guard footprint rate-limit row-limit writable-watched"
+bundled="alert append-only attribution balanced column-guard footprint rate-limit row-limit writable-watched"
 
 # By content, because a checkout does not keep file times.
 bundle_sources_hash() {

@@ -1,7 +1,12 @@
 use crate::packed::{Image, Packed};
-use crate::{FromValue, Key, Operation, Result, Row, Table};
+use crate::pager::{PageStart, Pager, Stream, TransientPage};
+use crate::{FromValue, Key, Operation, Result, Row, Table, Value};
 
 /// One changed row, or one truncated table. A cheap view into the transaction.
+///
+/// Past a transaction's first 16 MiB, reading a change that the iterator left long ago fetches its
+/// page again. Take what you need from a change as you pass it; its `seq`, `operation` and `table`
+/// are always at hand.
 ///
 /// Columns are named as in the catalog, without quotes. One that does not exist is an error.
 ///
@@ -15,25 +20,74 @@ use crate::{FromValue, Key, Operation, Result, Row, Table};
 #[derive(Clone, Copy)]
 pub struct Change<'t> {
     pub(crate) table: &'t Table,
-    pub(crate) packed: Packed<'t>,
+    pub(crate) place: Place<'t>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Place<'t> {
+    Pinned(Packed<'t>),
+    Transient(Bookmark<'t>),
+}
+
+/// Where to find a change on a transient page, and what can be told without the page.
+#[derive(Clone, Copy)]
+pub(crate) struct Bookmark<'t> {
+    pub(crate) pager: &'t Pager<'t>,
+    stream: &'t Stream,
+    page: PageStart,
+    offset: usize,
+    seq: u64,
+    operation: Operation,
+    has_old: bool,
+    has_new: bool,
+}
+
+impl<'t> Bookmark<'t> {
+    #[inline]
+    pub(crate) fn new(
+        pager: &'t Pager<'t>,
+        stream: &'t Stream,
+        page: &TransientPage,
+        offset: usize,
+    ) -> Self {
+        let packed = Packed::split_off(&mut &page.bytes[offset..]);
+        Self {
+            pager,
+            stream,
+            page: page.start,
+            offset,
+            seq: packed.seq(),
+            operation: packed.operation(),
+            has_old: packed.has(Image::Old),
+            has_new: packed.has(Image::New),
+        }
+    }
+
+    /// Out of line, to keep the code for pinned pages small.
+    #[inline(never)]
+    pub(crate) fn read<R>(&self, read: impl FnOnce(Packed<'_>) -> R) -> R {
+        let page = self.pager.transient(self.stream, self.page);
+        read(Packed::split_off(&mut &page.bytes[self.offset..]))
+    }
 }
 
 impl<'t> Change<'t> {
-    #[inline]
-    pub(crate) fn split_off(table: &'t Table, page: &mut &'t [u8]) -> Self {
-        Self { table, packed: Packed::split_off(page) }
-    }
-
     /// The position in the transaction, from 1.
     #[inline]
     pub fn seq(&self) -> u64 {
-        self.packed.seq()
+        match &self.place {
+            Place::Pinned(packed) => packed.seq(),
+            Place::Transient(bookmark) => bookmark.seq,
+        }
     }
 
     /// What was done.
     #[inline]
     pub fn operation(&self) -> Operation {
-        self.packed.operation()
+        match &self.place {
+            Place::Pinned(packed) => packed.operation(),
+            Place::Transient(bookmark) => bookmark.operation,
+        }
     }
 
     /// The table or partition that it was done to.
@@ -55,8 +109,13 @@ impl<'t> Change<'t> {
     /// A value of the new row, or of the removed row for a delete. See [`Row::get`].
     #[inline]
     pub fn get<T: FromValue<'t>>(&self, column: &str) -> Result<T> {
-        let image = if self.packed.has(Image::New) { Image::New } else { Image::Old };
-        Row { change: *self, image }.get(column)
+        self.latest_row().get(column)
+    }
+
+    /// Lends a value of the new row, or of the removed row for a delete. See [`Row::with_value`].
+    #[inline]
+    pub fn with_value<R>(&self, column: &str, read: impl FnOnce(Value<'_>) -> R) -> Result<R> {
+        self.latest_row().with_value(column, read)
     }
 
     /// A value of the old row; an error when there is none. See [`Row::get`].
@@ -68,14 +127,14 @@ impl<'t> Change<'t> {
     /// Whether this is an update that changed `column`. It works for sensitive columns too.
     #[inline]
     pub fn changed(&self, column: &str) -> Result<bool> {
-        Ok(self.packed.changed(self.table.position(column)?))
+        Ok(self.changed_at(self.table.position(column)?))
     }
 
     /// The columns that an update changed.
     pub fn changed_columns(&self) -> impl Iterator<Item = &'t str> + use<'t> {
-        let packed = self.packed;
+        let change = *self;
         let columns = self.table.columns().iter().enumerate();
-        columns.filter(move |(index, _)| packed.changed(*index)).map(|(_, column)| column.name())
+        columns.filter(move |(index, _)| change.changed_at(*index)).map(|(_, column)| column.name())
     }
 
     /// The row's primary key before the change, or its first for an insert. `None` for a truncate
@@ -85,6 +144,29 @@ impl<'t> Change<'t> {
     }
 
     fn row(&self, image: Image) -> Option<Row<'t>> {
-        self.packed.has(image).then_some(Row { change: *self, image })
+        self.has(image).then_some(Row { change: *self, image })
+    }
+
+    #[inline]
+    fn latest_row(&self) -> Row<'t> {
+        let image = if self.has(Image::New) { Image::New } else { Image::Old };
+        Row { change: *self, image }
+    }
+
+    #[inline]
+    fn has(&self, image: Image) -> bool {
+        match (&self.place, image) {
+            (Place::Pinned(packed), _) => packed.has(image),
+            (Place::Transient(bookmark), Image::Old) => bookmark.has_old,
+            (Place::Transient(bookmark), Image::New) => bookmark.has_new,
+        }
+    }
+
+    #[inline]
+    fn changed_at(&self, column: usize) -> bool {
+        match &self.place {
+            Place::Pinned(packed) => packed.changed(column),
+            Place::Transient(bookmark) => bookmark.read(|packed| packed.changed(column)),
+        }
     }
 }

@@ -59,6 +59,26 @@ impl Decimal {
         }
     }
 
+    /// A sum or difference without allocating, if both numbers and the result are small.
+    #[inline]
+    fn combine_small(&self, other: &Self, combine: fn(i64, i64) -> Option<i64>) -> Option<Self> {
+        let (
+            Digits::Small { units: a, scale: a_scale },
+            Digits::Small { units: b, scale: b_scale },
+        ) = (&self.0, &other.0)
+        else {
+            return None;
+        };
+        // `BigDecimal` has rules of its own for the scale beside a zero.
+        if a_scale != b_scale && (*a == 0 || *b == 0) {
+            return None;
+        }
+        let scale = *a_scale.max(b_scale);
+        let a = a.checked_mul(10_i64.pow(scale - a_scale))?;
+        let b = b.checked_mul(10_i64.pow(scale - b_scale))?;
+        Some(Self(Digits::Small { units: combine(a, b)?, scale }))
+    }
+
     #[inline]
     fn parse_small(text: &str) -> Option<Self> {
         let digits = text.strip_prefix('-').unwrap_or(text);
@@ -156,12 +176,14 @@ impl PartialEq for Decimal {
 impl Eq for Decimal {}
 
 macro_rules! arithmetic {
-    ($($operator:ident $method:ident,)*) => {$(
+    ($($operator:ident $method:ident $small:expr,)*) => {$(
         impl $operator for &Decimal {
             type Output = Decimal;
 
             fn $method(self, other: Self) -> Decimal {
-                Decimal(Digits::Big(self.big().as_ref().$method(other.big().as_ref())))
+                $small(self, other).unwrap_or_else(|| {
+                    Decimal(Digits::Big(self.big().as_ref().$method(other.big().as_ref())))
+                })
             }
         }
 
@@ -176,15 +198,20 @@ macro_rules! arithmetic {
 }
 
 arithmetic! {
-    Add add,
-    Sub sub,
-    Mul mul,
+    Add add |a, b| Decimal::combine_small(a, b, i64::checked_add),
+    Sub sub |a, b| Decimal::combine_small(a, b, i64::checked_sub),
+    Mul mul |_, _| None,
 }
 
 impl Neg for Decimal {
     type Output = Self;
 
     fn neg(self) -> Self {
+        if let Digits::Small { units, scale } = self.0
+            && let Some(units) = units.checked_neg()
+        {
+            return Self(Digits::Small { units, scale });
+        }
         Self(Digits::Big(-self.big().into_owned()))
     }
 }
@@ -270,6 +297,21 @@ mod tests {
             assert_eq!(left.to_string(), *a);
             for (j, b) in ascending.iter().enumerate() {
                 assert_eq!(left.cmp(&b.parse().unwrap()), i.cmp(&j), "{a} against {b}");
+            }
+        }
+    }
+
+    #[test]
+    fn small_arithmetic_agrees_with_big_to_the_digit() {
+        let texts =
+            ["0", "0.00", "-0.5", "0.50", "12.345", ".00000000000000001", "999999999999999999"];
+        let mut numbers = texts.map(|text| text.parse::<Decimal>().unwrap()).to_vec();
+        numbers.extend([i64::MIN, i64::MAX].map(Decimal::from));
+        for a in &numbers {
+            assert_eq!((-a.clone()).to_string(), (-a.big().into_owned()).to_plain_string());
+            for b in &numbers {
+                assert_eq!((a + b).to_string(), (&*a.big() + &*b.big()).to_plain_string());
+                assert_eq!((a - b).to_string(), (&*a.big() - &*b.big()).to_plain_string());
             }
         }
     }

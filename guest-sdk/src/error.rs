@@ -12,30 +12,43 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// assert_eq!(error.to_string(), "`limit` must be positive");
 /// ```
 #[derive(Clone, PartialEq, Eq)]
-pub struct Error(String);
+pub struct Error {
+    message: String,
+    is_unknown_row: bool,
+}
 
 impl Error {
     /// An error with this message. Say what is wrong and what to change.
     pub fn new(message: impl Into<String>) -> Self {
-        Self(message.into())
+        Self { message: message.into(), is_unknown_row: false }
+    }
+
+    pub(crate) fn unknown_row(message: String) -> Self {
+        Self { message, is_unknown_row: true }
+    }
+
+    /// Whether this comes from a [lookup](crate::Transaction::lookup) that the host could not
+    /// answer. The host has then added the gap finding `row_unknown`.
+    pub fn is_unknown_row(&self) -> bool {
+        self.is_unknown_row
     }
 }
 
 impl<E: std::error::Error> From<E> for Error {
     fn from(error: E) -> Self {
-        Self(error.to_string())
+        Self::new(error.to_string())
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.message)
     }
 }
 
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.message)
     }
 }
 

@@ -35,6 +35,10 @@
 //! Everything about a [`Transaction`] is fetched from the host on first use. Counts and changed
 //! columns are exact. Row images are kept only up to a cap, and when a plugin asks for some that
 //! were cut and reports no violation, the host records a gap: ask only for what you need.
+//!
+//! A host that keeps all changes can hand over millions. Iterating over them takes constant memory;
+//! [`Row::get`] says which ways of reading a value do not. [`Transaction::lookup`] reads rows that
+//! the transaction did not change.
 #![deny(missing_docs)]
 
 pub mod boundary;
@@ -47,17 +51,21 @@ mod action;
 mod cache;
 mod change;
 mod changed_table;
+mod changes;
 mod decimal;
 mod error;
 #[cfg_attr(target_arch = "wasm32", path = "host/component.rs")]
 #[cfg_attr(not(target_arch = "wasm32"), path = "host/simulated.rs")]
 mod host;
 mod instance;
+mod lookup;
+mod lookup_key;
 mod message;
 mod names;
 mod notice;
 mod operation;
 mod packed;
+mod pager;
 mod plugin;
 mod report;
 mod row;
@@ -71,11 +79,14 @@ mod value;
 
 pub use action::{Action, Attribution};
 pub use change::Change;
-pub use changed_table::{ChangedTable, Changes};
+pub use changed_table::ChangedTable;
+pub use changes::Changes;
 pub use decimal::Decimal;
 pub use error::{Error, Result};
+pub use lookup::MirroredRow;
+pub use lookup_key::LookupKey;
 pub use message::Message;
-pub use names::{ColumnName, TableFilter, TableName};
+pub use names::{ColumnName, MirroredTable, TableFilter, TableName};
 pub use notice::{Notice, NoticeKind};
 pub use operation::{Counts, Operation};
 pub use plugin::{Interest, Plugin};

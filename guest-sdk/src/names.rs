@@ -1,6 +1,7 @@
 //! Table and column names that are known to exist in the boundary.
 
 use std::fmt;
+use std::ops::Deref;
 use std::sync::Arc;
 
 use serde::de::{self, Deserialize, Deserializer};
@@ -58,6 +59,45 @@ impl fmt::Display for TableName {
 }
 
 impl<'de> Deserialize<'de> for TableName {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::resolve(&String::deserialize(deserializer)?).map_err(de::Error::custom)
+    }
+}
+
+/// A table whose rows can be [looked up](crate::Transaction::lookup). As a setting, a table that is
+/// not in the connector's `mirrored_tables` is an error. It also serves as a [`TableName`].
+///
+/// ```
+/// let table = pgwitness_sdk::MirroredTable::resolve("Orders")?;
+/// assert_eq!(table.as_str(), "public.orders");
+/// # Ok::<(), pgwitness_sdk::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MirroredTable(TableName);
+
+impl MirroredTable {
+    /// Looks a name up among the mirrored tables.
+    pub fn resolve(name: &str) -> Result<Self> {
+        let resolved = host::resolve_mirrored_table(name).map_err(Error::new)?;
+        Ok(Self(TableName { resolved: resolved.into(), typed: name.into() }))
+    }
+}
+
+impl Deref for MirroredTable {
+    type Target = TableName;
+
+    fn deref(&self) -> &TableName {
+        &self.0
+    }
+}
+
+impl fmt::Display for MirroredTable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl<'de> Deserialize<'de> for MirroredTable {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Self::resolve(&String::deserialize(deserializer)?).map_err(de::Error::custom)
     }
@@ -123,7 +163,8 @@ impl<'de> Deserialize<'de> for ColumnName {
     }
 }
 
-/// A table to look for in a transaction, with its partitions: a `&TableName` or a `&str`.
+/// A table to look for in a transaction, with its partitions: a `&TableName`, a
+/// `&MirroredTable` or a `&str`.
 ///
 /// A `&str` is read like a [`TableName`]. If it is not a watched table, the call to the plugin
 /// fails, so that a misspelt rule is never a rule that passes.
@@ -144,6 +185,12 @@ impl<'a> From<&'a str> for TableFilter<'a> {
 
 impl<'a> From<&'a TableName> for TableFilter<'a> {
     fn from(name: &'a TableName) -> Self {
+        Self(Spelling::Resolved(name))
+    }
+}
+
+impl<'a> From<&'a MirroredTable> for TableFilter<'a> {
+    fn from(name: &'a MirroredTable) -> Self {
         Self(Spelling::Resolved(name))
     }
 }

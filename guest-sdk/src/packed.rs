@@ -1,4 +1,4 @@
-//! One change in the layout of `packed-changes`, which `wit/plugin.wit` describes.
+//! One change in the layout of `packed-changes`, which `wit/1.1.0/plugin.wit` describes.
 //!
 //! The bytes come from the host, so a malformed change is a bug there, and traps.
 
@@ -88,6 +88,18 @@ impl<'t> Packed<'t> {
         }
     }
 
+    /// As `value`, with the old row's value in place of one that Postgres did not send again.
+    #[inline]
+    pub(crate) fn filled_value(self, image: Image, column: usize) -> Value<'t> {
+        match self.value(image, column) {
+            Value::NotSent => match self.value(Image::Old, column) {
+                Value::Absent => Value::NotSent,
+                old => old,
+            },
+            value => value,
+        }
+    }
+
     #[inline]
     fn cells_per_image(self) -> usize {
         u32::from_le_bytes(*array_at(self.0, CELLS_PER_IMAGE_AT)) as usize
@@ -104,6 +116,14 @@ impl<'t> Packed<'t> {
     fn cell(self, index: usize) -> u32 {
         u32::from_le_bytes(*array_at(self.0, HEADER_BYTES + index * CELL_BYTES))
     }
+}
+
+/// Takes off what precedes each change in a page of `packed-page`.
+#[inline]
+pub(crate) fn split_off_table_index(page: &mut &[u8]) -> u32 {
+    let index = u32::from_le_bytes(*array_at(page, 0));
+    *page = &page[size_of::<u32>()..];
+    index
 }
 
 #[inline]

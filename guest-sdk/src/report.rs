@@ -1,4 +1,4 @@
-use crate::Change;
+use crate::{Change, host};
 
 /// The host records no more of them for one finding.
 const MAX_CHANGES_PER_FINDING: usize = 100;
@@ -51,6 +51,8 @@ impl Report {
             Class::Gap => Severity::Warning,
             Class::Note => Severity::Info,
         };
+        // The earlier findings can no longer be added to.
+        host::send_findings(&mut self.findings);
         let (code, message) = (code.to_owned(), message.into());
         self.findings.push_mut(Finding { code, class, severity, message, changes: Vec::new() })
     }

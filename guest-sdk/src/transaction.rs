@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use crate::cache::Cache;
 use crate::changed_table::TableEntry;
 use crate::names::Spelling;
+use crate::pager::Pager;
 use crate::{
-    Action, Attribution, ChangedTable, Changes, Counts, Error, Message, Operation, TableFilter,
-    Timestamp, host,
+    Action, Attribution, ChangedTable, Changes, Counts, Error, LookupKey, Message, MirroredRow,
+    Operation, Result, TableFilter, TableName, Timestamp, host, lookup,
 };
 
 /// A committed transaction. Each part is fetched from the host on first use.
@@ -32,6 +33,7 @@ use crate::{
 pub struct Transaction<'a> {
     source: &'a host::Transaction,
     cache: &'a Cache,
+    pager: Pager<'a>,
     tables: OnceCell<Vec<TableEntry>>,
     commit_lsn: OnceCell<u64>,
     xid: OnceCell<u32>,
@@ -48,6 +50,7 @@ impl<'a> Transaction<'a> {
         Self {
             source,
             cache,
+            pager: Pager::new(source),
             tables: OnceCell::new(),
             commit_lsn: OnceCell::new(),
             xid: OnceCell::new(),
@@ -110,7 +113,7 @@ impl<'a> Transaction<'a> {
     /// Each table with a change, partitions on their own.
     pub fn tables(&self) -> impl Iterator<Item = ChangedTable<'_>> + Clone {
         let entries = self.tables.get_or_init(|| TableEntry::fetch_all(self.source, self.cache));
-        entries.iter().map(|entry| ChangedTable::new(self.source, entry))
+        (0..entries.len() as u32).map(|index| ChangedTable { pager: &self.pager, entries, index })
     }
 
     /// The counts over all tables.
@@ -167,17 +170,60 @@ impl<'a> Transaction<'a> {
         self.changes_by(table, Operation::Delete)
     }
 
+    /// The row of a mirrored table with this primary key, as it stands just after the transaction.
+    /// `None` means that no row has the key. See [`LookupKey`] for what a key can be.
+    ///
+    /// When the host cannot tell, this is an error for which [`Error::is_unknown_row`] holds. Pass
+    /// it on with `?`: the host adds the gap finding `row_unknown`, and does not count the call as
+    /// a failure. Or catch it, to go on checking other changes.
+    ///
+    /// ```
+    /// use pgwitness_sdk::{Decimal, Report, Result, Transaction};
+    ///
+    /// fn check(tx: &Transaction, report: &mut Report) -> Result<()> {
+    ///     for refund in tx.inserts("refunds") {
+    ///         let Some(order) = tx.lookup("orders", refund.get::<i64>("order_id")?)? else {
+    ///             report.violation("no_order", "a refund has no order").at(&refund);
+    ///             continue;
+    ///         };
+    ///         if refund.get::<Decimal>("amount")? > order.get("total")? {
+    ///             report.violation("over_refund", "a refund exceeds its order").at(&refund);
+    ///         }
+    ///     }
+    ///     Ok(())
+    /// }
+    /// ```
+    pub fn lookup<'n>(
+        &self,
+        table: impl Into<TableFilter<'n>>,
+        key: impl LookupKey,
+    ) -> Result<Option<MirroredRow>> {
+        let table = self.resolve(table.into())?;
+        lookup::find(self.source, self.cache, &table, &key, host::Moment::After)
+    }
+
+    /// As [`lookup`](Self::lookup), for the row as it stood just before the transaction.
+    pub fn lookup_before<'n>(
+        &self,
+        table: impl Into<TableFilter<'n>>,
+        key: impl LookupKey,
+    ) -> Result<Option<MirroredRow>> {
+        let table = self.resolve(table.into())?;
+        lookup::find(self.source, self.cache, &table, &key, host::Moment::Before)
+    }
+
+    /// A name that does not resolve fails the call, whatever the plugin does with the error.
+    fn resolve(&self, filter: TableFilter<'_>) -> Result<TableName> {
+        match filter.0 {
+            Spelling::Resolved(name) => Ok(name.clone()),
+            Spelling::Typed(typed) => self.cache.table_name(typed).inspect_err(|error| {
+                self.name_error.get_or_init(|| error.clone());
+            }),
+        }
+    }
+
     fn matching(&self, filter: TableFilter<'_>) -> impl Iterator<Item = ChangedTable<'_>> {
-        let name = match filter.0 {
-            Spelling::Resolved(name) => Some(name.clone()),
-            Spelling::Typed(typed) => match self.cache.table_name(typed) {
-                Ok(name) => Some(name),
-                Err(error) => {
-                    self.name_error.get_or_init(|| error);
-                    None
-                }
-            },
-        };
+        let name = self.resolve(filter).ok();
         self.tables().filter(move |changed| {
             name.as_ref().is_some_and(|name| changed.table().belongs_to(name))
         })

@@ -74,6 +74,14 @@ impl fmt::Display for Value<'_> {
 pub trait FromValue<'t>: Sized {
     /// Converts a value. The error should not quote it, as errors can reach the log.
     fn from_value(value: Value<'t>) -> Result<Self>;
+
+    /// Converts a value that is about to go away, or gives `None` to have a lasting copy passed to
+    /// `from_value`. A type that borrows nothing should give `Some(Self::from_value(value))`, so
+    /// that reading it from millions of changes takes no memory.
+    fn from_lent(value: Value<'_>) -> Option<Result<Self>> {
+        let _ = value;
+        None
+    }
 }
 
 impl<'t> FromValue<'t> for Value<'t> {
@@ -87,6 +95,11 @@ impl<'t, T: FromValue<'t>> FromValue<'t> for Option<T> {
     #[inline]
     fn from_value(value: Value<'t>) -> Result<Self> {
         if value == Value::Null { Ok(None) } else { T::from_value(value).map(Some) }
+    }
+
+    #[inline]
+    fn from_lent(value: Value<'_>) -> Option<Result<Self>> {
+        if value == Value::Null { Some(Ok(None)) } else { Some(T::from_lent(value)?.map(Some)) }
     }
 }
 
@@ -105,6 +118,11 @@ impl FromValue<'_> for bool {
             _ => Err(Error::new("it is not a boolean")),
         }
     }
+
+    #[inline]
+    fn from_lent(value: Value<'_>) -> Option<Result<Self>> {
+        Some(Self::from_value(value))
+    }
 }
 
 macro_rules! from_text {
@@ -113,6 +131,11 @@ macro_rules! from_text {
             #[inline]
             fn from_value(value: Value<'_>) -> Result<Self> {
                 value.text()?.parse().map_err(|_| Error::new(concat!("it is not ", $expected)))
+            }
+
+            #[inline]
+            fn from_lent(value: Value<'_>) -> Option<Result<Self>> {
+                Some(Self::from_value(value))
             }
         }
     )*};
@@ -154,5 +177,10 @@ impl<T: DeserializeOwned> FromValue<'_> for Json<T> {
                 "it is not JSON of the expected shape at line {line} column {column}"
             ))
         })
+    }
+
+    #[inline]
+    fn from_lent(value: Value<'_>) -> Option<Result<Self>> {
+        Some(Self::from_value(value))
     }
 }

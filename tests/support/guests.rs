@@ -8,10 +8,11 @@ use std::sync::{Mutex, PoisonError};
 use super::folder::{BINARY, Ran};
 use super::repository;
 
-pub const BUNDLED: [&str; 8] = [
+pub const BUNDLED: [&str; 9] = [
     "alert",
     "append-only",
     "attribution",
+    "balanced",
     "column-guard",
     "footprint",
     "rate-limit",
@@ -19,14 +20,11 @@ pub const BUNDLED: [&str; 8] = [
     "writable-watched",
 ];
 
+const TEST_GUESTS: [&str; 6] = ["exhaustive", "looker", "mirror", "pager", "reader", "unruly"];
+
 pub fn source(plugin: &str) -> PathBuf {
-    repository()
-        .join(if ["exhaustive", "mirror", "reader", "unruly"].contains(&plugin) {
-            "tests/guests"
-        } else {
-            "plugins"
-        })
-        .join(plugin)
+    let folder = if TEST_GUESTS.contains(&plugin) { "tests/guests" } else { "plugins" };
+    repository().join(folder).join(plugin)
 }
 
 pub fn component(plugin: &str) -> PathBuf {

@@ -5,12 +5,15 @@ use std::cell::RefCell;
 
 use bindings::exports::pgwitness::plugin::hooks;
 pub(crate) use bindings::pgwitness::plugin::state;
-use bindings::pgwitness::plugin::{boundary, evidence, host};
+use bindings::pgwitness::plugin::{boundary, evidence, host, mirror};
 pub(crate) use boundary::{
     publication, resolve_column, resolve_table, sensitive_columns, watched_tables, writable_tables,
 };
 pub(crate) use evidence::Transaction;
 pub(crate) use host::log;
+pub(crate) use mirror::{
+    Moment, PackedAnswer, mirrored_tables, packed_lookup, resolve_mirrored_table,
+};
 
 use crate::instance::Instance;
 use crate::{Class, Column, Finding, Message, Notice, Plugin, Report, Result, Severity, Table};
@@ -18,7 +21,7 @@ use crate::{Class, Column, Finding, Message, Notice, Plugin, Report, Result, Sev
 #[allow(missing_docs)]
 pub mod bindings {
     wit_bindgen::generate!({
-        path: "wit",
+        path: "wit/1.1.0",
         world: "plugin",
         pub_export_macro: true,
         export_macro_name: "export_world",
@@ -31,6 +34,10 @@ pub(crate) fn tables() -> Vec<Table> {
 
 pub(crate) fn table_at(tx: &Transaction, index: u32) -> Table {
     table(tx.table_at(index))
+}
+
+pub(crate) fn layout(tx: &Transaction, name: &str) -> Table {
+    table(mirror::layout(tx, name))
 }
 
 fn table(evidence::Table { name, root, key, columns }: evidence::Table) -> Table {
@@ -98,9 +105,13 @@ fn call<P: Plugin>(
         let mut report = Report::new();
         let outcome =
             hook(instance.ok_or("the plugin was called before `configure`")?, &mut report);
-        report.findings.into_iter().for_each(send);
+        send_findings(&mut report.findings);
         outcome.map_err(|error| error.to_string())
     })
+}
+
+pub(crate) fn send_findings(findings: &mut Vec<Finding>) {
+    findings.drain(..).for_each(send);
 }
 
 fn send(Finding { code, class, severity, message, changes }: Finding) {

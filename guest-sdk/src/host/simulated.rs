@@ -5,13 +5,25 @@ use std::collections::BTreeMap;
 
 use crate::testing::Boundary;
 pub(crate) use crate::testing::assembled::Transaction;
-use crate::{Message, Table};
+use crate::{Finding, Message, Table};
 
 #[derive(Default)]
 pub(crate) struct Host {
     pub(crate) boundary: Boundary,
     pub(crate) state: BTreeMap<String, Vec<u8>>,
     pub(crate) log: Vec<String>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Moment {
+    Before,
+    After,
+}
+
+pub(crate) enum PackedAnswer {
+    Found((u64, Vec<u8>)),
+    Missing,
+    Unknown(String),
 }
 
 thread_local! {
@@ -67,6 +79,32 @@ pub(crate) fn table_at(tx: &Transaction, index: u32) -> Table {
 pub(crate) fn messages(tx: &Transaction) -> Vec<Message> {
     tx.messages()
 }
+
+pub(crate) fn mirrored_tables() -> Vec<String> {
+    with_boundary(|boundary| boundary.mirrored.clone())
+}
+
+pub(crate) fn resolve_mirrored_table(name: &str) -> Result<String, String> {
+    let table = resolve_table(name)?;
+    with_boundary(|boundary| boundary.check_mirrored(&table))?;
+    Ok(table)
+}
+
+pub(crate) fn packed_lookup(
+    tx: &Transaction,
+    table: &str,
+    key: &[String],
+    moment: Moment,
+) -> Result<PackedAnswer, String> {
+    tx.packed_lookup(table, key, moment)
+}
+
+pub(crate) fn layout(tx: &Transaction, table: &str) -> Table {
+    tx.layout(table)
+}
+
+/// They stay where they are, for the harness to return.
+pub(crate) fn send_findings(_: &mut Vec<Finding>) {}
 
 pub(crate) fn log(level: &str, message: &str) {
     CURRENT.with_borrow_mut(|host| host.log.push(format!("{level}: {message}")));

@@ -1,12 +1,14 @@
 //! A test's transaction in the form that the host serves, so that tests run the real decoder.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 
-use super::builder::TypedChange;
+use super::builder::{TypedChange, TypedRow};
 use super::cell::{Cell, inferred_type};
+use super::mirror::{Lookups, Mirror};
 use super::{Boundary, TransactionBuilder};
-use crate::packed::{CELL_BYTES, CHANGED, CUT, END_SHIFT, HEADER_BYTES, Image, NOT_SENT};
+use crate::host::{Moment, PackedAnswer};
+use crate::packed::{CELL_BYTES, CHANGED, CUT, END_SHIFT, HEADER_BYTES, Image, NOT_SENT, Packed};
 use crate::{Attribution, Column, Counts, Message, Operation, Table};
 
 /// Small, so that every test past the cap turns pages.
@@ -16,6 +18,9 @@ pub(crate) struct Transaction {
     typed: TransactionBuilder,
     position: u32,
     entries: Vec<Entry>,
+    lookups: Lookups,
+    /// Why the first lookup that had no answer had none.
+    unknown_row: OnceCell<String>,
     /// The codes of the gaps that the plugin's reads have earned.
     unseen: RefCell<BTreeSet<&'static str>>,
 }
@@ -32,13 +37,16 @@ struct Entry {
 
 impl Transaction {
     /// A layout id is an index into `layouts`, which must last as long as the plugin's instance.
+    /// The changes are applied to `mirror`.
     pub(super) fn new(
         typed: &TransactionBuilder,
         position: u32,
         boundary: &Boundary,
         layouts: &mut Vec<Table>,
+        mirror: &mut Mirror,
     ) -> Self {
         let mut entries: Vec<Entry> = Vec::new();
+        let mirror_before = mirror.clone();
         let mut next_seq = 1;
         for change in &typed.changes {
             let index = entries
@@ -47,20 +55,37 @@ impl Transaction {
                 .unwrap_or_else(|| {
                     let described = boundary.find(&change.table).cloned();
                     entries.push(Entry::new(
-                        described.unwrap_or_else(|| infer_table(typed, &change.table)),
+                        described.unwrap_or_else(|| {
+                            infer_table(&change.table, images_of(typed, &change.table))
+                        }),
                         layouts,
                     ));
                     entries.len() - 1
                 });
-            let kept = change.times.min((typed.max_images + 1).saturating_sub(next_seq));
+            let kept = change.times.min(typed.max_images.saturating_sub(next_seq - 1));
             entries[index].add(change, next_seq..next_seq + kept, boundary);
             next_seq += change.times;
+            mirror.apply(change, boundary);
         }
-        Self { typed: typed.clone(), position, entries, unseen: RefCell::default() }
+        let lookups = Lookups::new(mirror_before, mirror.clone(), boundary, |table| {
+            layout_id(table, layouts)
+        });
+        Self {
+            typed: typed.clone(),
+            position,
+            entries,
+            lookups,
+            unknown_row: OnceCell::new(),
+            unseen: RefCell::default(),
+        }
     }
 
     pub(super) fn tables(&self) -> impl Iterator<Item = &Table> {
         self.entries.iter().map(|entry| &entry.table)
+    }
+
+    pub(super) fn unknown_row(&self) -> Option<String> {
+        self.unknown_row.get().cloned()
     }
 
     pub(super) fn into_unseen(self) -> BTreeSet<&'static str> {
@@ -126,9 +151,48 @@ impl Transaction {
     }
 
     pub(crate) fn packed_changes(&self, index: u32, skip: u32) -> Vec<u8> {
+        let unread = self.read_images(index).get(skip as usize..).unwrap_or_default();
+        unread[..unread.len().min(CHANGES_PER_PAGE)].concat()
+    }
+
+    pub(crate) fn packed_page(&self, indexes: &[u32], after_seq: u64) -> Vec<u8> {
+        let seq = |change: &[u8]| Packed::split_off(&mut &*change).seq();
+        let mut candidates = Vec::new();
+        for &index in indexes {
+            let kept = self.read_images(index);
+            let unread = &kept[kept.partition_point(|change| seq(change) <= after_seq)..];
+            candidates.extend(unread.iter().take(CHANGES_PER_PAGE).map(|change| (index, change)));
+        }
+        candidates.sort_by_key(|(_, change)| seq(change));
+        let mut page = Vec::new();
+        for (index, change) in candidates.into_iter().take(CHANGES_PER_PAGE) {
+            page.extend_from_slice(&index.to_le_bytes());
+            page.extend_from_slice(change);
+        }
+        page
+    }
+
+    pub(crate) fn packed_lookup(
+        &self,
+        table: &str,
+        key: &[String],
+        moment: Moment,
+    ) -> Result<PackedAnswer, String> {
+        let answer = self.lookups.answer(table, key, moment)?;
+        if let PackedAnswer::Unknown(reason) = &answer {
+            self.unknown_row.get_or_init(|| format!("a row of {table} is unknown: {reason}"));
+        }
+        Ok(answer)
+    }
+
+    pub(crate) fn layout(&self, table: &str) -> Table {
+        self.lookups.layout(table)
+    }
+
+    fn read_images(&self, index: u32) -> &[Vec<u8>] {
         let entry = self.read_old_images(index);
         self.unseen.borrow_mut().extend(entry.images_truncated.then_some("images_truncated"));
-        entry.kept.iter().skip(skip as usize).take(CHANGES_PER_PAGE).flatten().copied().collect()
+        &entry.kept
     }
 
     fn read_old_images(&self, index: u32) -> &Entry {
@@ -140,12 +204,8 @@ impl Transaction {
 
 impl Entry {
     fn new(table: Table, layouts: &mut Vec<Table>) -> Self {
-        let layout = layouts.iter().position(|known| *known == table).unwrap_or_else(|| {
-            layouts.push(table.clone());
-            layouts.len() - 1
-        });
         Self {
-            layout: layout as u64,
+            layout: layout_id(&table, layouts),
             changed_columns: vec![0; table.columns.len()],
             table,
             counts: Counts::default(),
@@ -182,19 +242,31 @@ impl Entry {
         let images = change.old.as_ref().map_or(0, |_| Image::Old as u8)
             | change.new.as_ref().map_or(0, |_| Image::New as u8);
         let body = pack_images(&old, &new, &changed);
-        let size = ((HEADER_BYTES + body.len()) as u32).to_le_bytes();
-        let cells_per_image = (self.table.columns.len() as u32).to_le_bytes();
-        self.kept.extend(kept_seqs.map(|seq| {
-            [&size[..], &cells_per_image, &seq.to_le_bytes(), &[letter, images], &body].concat()
-        }));
+        self.kept.extend(kept_seqs.map(|seq| pack_change(&self.table, seq, letter, images, &body)));
     }
 }
 
-fn cells(
-    row: &serde_json::Map<String, serde_json::Value>,
-    table: &Table,
-    boundary: &Boundary,
-) -> Vec<Cell> {
+fn layout_id(table: &Table, layouts: &mut Vec<Table>) -> u64 {
+    let position = layouts.iter().position(|known| known == table).unwrap_or_else(|| {
+        layouts.push(table.clone());
+        layouts.len() - 1
+    });
+    position as u64
+}
+
+fn pack_change(table: &Table, seq: u64, letter: u8, images: u8, body: &[u8]) -> Vec<u8> {
+    let size = ((HEADER_BYTES + body.len()) as u32).to_le_bytes();
+    let cells_per_image = (table.columns.len() as u32).to_le_bytes();
+    [&size[..], &cells_per_image, &seq.to_le_bytes(), &[letter, images], body].concat()
+}
+
+/// A row as `packed-lookup` gives it.
+pub(super) fn pack_insert(row: &TypedRow, table: &Table, boundary: &Boundary) -> Vec<u8> {
+    let body = pack_images(&[], &cells(row, table, boundary), &[]);
+    pack_change(table, 0, b'I', Image::New as u8, &body)
+}
+
+fn cells(row: &TypedRow, table: &Table, boundary: &Boundary) -> Vec<Cell> {
     let mut cells: Vec<_> = table.columns.iter().map(|_| Cell::default()).collect();
     for (column, value) in row {
         let position = table.position(column).unwrap_or_else(|cause| panic!("{cause}"));
@@ -217,10 +289,13 @@ fn pack_images(old: &[Cell], new: &[Cell], changed: &[bool]) -> Vec<u8> {
     packed
 }
 
-fn infer_table(typed: &TransactionBuilder, name: &str) -> Table {
-    let changes = typed.changes.iter().filter(|change| change.table == name);
-    let mut values: Vec<_> =
-        changes.flat_map(|change| change.old.iter().chain(&change.new)).flatten().collect();
+fn images_of<'a>(typed: &'a TransactionBuilder, table: &str) -> impl Iterator<Item = &'a TypedRow> {
+    let changes = typed.changes.iter().filter(move |change| change.table == table);
+    changes.flat_map(|change| change.old.iter().chain(&change.new))
+}
+
+pub(super) fn infer_table<'a>(name: &str, rows: impl Iterator<Item = &'a TypedRow>) -> Table {
+    let mut values: Vec<_> = rows.flatten().collect();
     // A column's first value that is not NULL decides its type.
     values.sort_by_key(|(column, value)| (*column, value.is_null()));
     values.dedup_by_key(|(column, _)| *column);

@@ -1,6 +1,6 @@
 use crate::{Column, Table, sql_name};
 
-/// What the simulated host watches. While it has no tables, every name resolves.
+/// What the simulated host watches. While it has no tables, every name resolves and is mirrored.
 ///
 /// ```
 /// use pgwitness_sdk::testing::Boundary;
@@ -15,6 +15,7 @@ use crate::{Column, Table, sql_name};
 pub struct Boundary {
     pub(crate) tables: Vec<Table>,
     pub(crate) writable: Vec<String>,
+    pub(crate) mirrored: Vec<String>,
     pub(crate) sensitive: Vec<String>,
 }
 
@@ -57,6 +58,12 @@ impl Boundary {
         self
     }
 
+    /// Lets plugins look up a table's rows. List them with [`Harness::rows`](super::Harness::rows).
+    pub fn mirrored(mut self, table: &str) -> Self {
+        self.mirrored.push(table_name(table));
+        self
+    }
+
     /// Makes a column's values arrive as digests.
     pub fn sensitive(mut self, table: &str, column: &str) -> Self {
         self.sensitive.push(format!("{}.{column}", table_name(table)));
@@ -81,6 +88,13 @@ impl Boundary {
             return Ok(name);
         }
         Err(format!("{name} is not watched: check the name, or add it to watched_tables"))
+    }
+
+    pub(crate) fn check_mirrored(&self, name: &str) -> Result<(), String> {
+        if self.tables.is_empty() || self.mirrored.iter().any(|mirrored| mirrored == name) {
+            return Ok(());
+        }
+        Err(format!("{name} is not mirrored: add it to mirrored_tables"))
     }
 
     pub(crate) fn resolve_column(&self, table: &str, typed: &str) -> Result<String, String> {

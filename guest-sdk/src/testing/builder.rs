@@ -35,12 +35,14 @@ pub struct TransactionBuilder {
     pub(super) max_images: u64,
 }
 
+pub(super) type TypedRow = Map<String, Json>;
+
 #[derive(Clone, Debug)]
 pub(super) struct TypedChange {
     pub(super) operation: Operation,
     pub(super) table: String,
-    pub(super) old: Option<Map<String, Json>>,
-    pub(super) new: Option<Map<String, Json>>,
+    pub(super) old: Option<TypedRow>,
+    pub(super) new: Option<TypedRow>,
     pub(super) times: u64,
 }
 
@@ -136,6 +138,11 @@ impl TransactionBuilder {
         self
     }
 
+    /// Keeps the images of all changes, as a host with `keep_all_changes` does.
+    pub fn keep_all_changes(self) -> Self {
+        self.max_images(u64::MAX)
+    }
+
     fn change(mut self, operation: Operation, table: &str, old: Json, new: Json) -> Self {
         let (table, old, new) = (table_name(table), image(old), image(new));
         self.changes.push(TypedChange { operation, table, old, new, times: 1 });
@@ -143,7 +150,7 @@ impl TransactionBuilder {
     }
 }
 
-fn image(row: Json) -> Option<Map<String, Json>> {
+pub(super) fn image(row: Json) -> Option<TypedRow> {
     match row {
         Json::Object(cells) => Some(cells),
         Json::Null => None,

@@ -3,6 +3,9 @@ use std::collections::BTreeMap;
 use serde_json::Value as Json;
 
 use super::assembled::Transaction;
+use super::boundary::table_name;
+use super::builder::image;
+use super::mirror::Mirror;
 use super::{Boundary, TransactionBuilder};
 use crate::host::Host;
 use crate::instance::Instance;
@@ -14,6 +17,7 @@ pub struct Harness<P> {
     settings_json: String,
     host: Host,
     layouts: Vec<Table>,
+    mirror: Mirror,
     transactions: u32,
 }
 
@@ -34,19 +38,50 @@ impl<P: Plugin> Harness<P> {
         }
         let mut host = Host { boundary, ..Host::default() };
         let instance = host.serve(|| Instance::configure(&settings_json))?;
-        Ok(Self { instance, settings_json, host, layouts: Vec::new(), transactions: 0 })
+        Ok(Self {
+            instance,
+            settings_json,
+            host,
+            layouts: Vec::new(),
+            mirror: Mirror::default(),
+            transactions: 0,
+        })
+    }
+
+    /// Sets all the rows of a mirrored table, written as for [`TransactionBuilder`]. Each
+    /// transaction that is run from then on is applied to them.
+    ///
+    /// A lookup is unknown in a table whose rows were never set, and in one that has since had a
+    /// partition truncated or a change without its key.
+    pub fn rows(&mut self, table: &str, rows: impl IntoIterator<Item = Json>) -> &mut Self {
+        let rows = rows.into_iter().filter_map(image).collect();
+        self.mirror.list(table_name(table), rows, &self.host.boundary);
+        self
     }
 
     /// The findings on a transaction, with the gaps that the host adds for reading what was cut.
     ///
     /// An error is what the host records as `plugin_failed`; the call's state writes are dropped.
+    /// After a lookup that was unknown there is no error, but the gap `row_unknown`.
     pub fn run(&mut self, tx: &TransactionBuilder) -> Result<Vec<Finding>> {
         self.transactions += 1;
-        let tx = Transaction::new(tx, self.transactions, &self.host.boundary, &mut self.layouts);
+        let tx = Transaction::new(
+            tx,
+            self.transactions,
+            &self.host.boundary,
+            &mut self.layouts,
+            &mut self.mirror,
+        );
         if !is_wanted(&tx, &self.instance.interest, &self.host.boundary) {
             return Ok(Vec::new());
         }
-        let mut report = self.call(|instance, report| instance.check(&tx, report))?;
+        let mut report = Report::new();
+        let outcome = self.call(|instance| instance.check(&tx, &mut report));
+        if let Some(reason) = tx.unknown_row() {
+            report.gap("row_unknown", reason);
+        } else {
+            outcome?;
+        }
         if report.findings.iter().all(|finding| finding.class != Class::Violation) {
             for code in tx.into_unseen() {
                 report.gap(code, "the plugin asked for evidence that was not kept");
@@ -66,7 +101,9 @@ impl<P: Plugin> Harness<P> {
             detail: text(&record["detail"]),
             json: record.to_string(),
         };
-        Ok(self.call(|instance, report| instance.plugin.on_notice(&notice, report))?.findings)
+        let mut report = Report::new();
+        self.call(|instance| instance.plugin.on_notice(&notice, &mut report))?;
+        Ok(report.findings)
     }
 
     /// Replaces the instance, as the host may at any time. Only durable state survives.
@@ -85,14 +122,10 @@ impl<P: Plugin> Harness<P> {
         &self.host.log
     }
 
-    fn call(
-        &mut self,
-        hook: impl FnOnce(&Instance<P>, &mut Report) -> Result<()>,
-    ) -> Result<Report> {
+    fn call(&mut self, hook: impl FnOnce(&Instance<P>) -> Result<()>) -> Result<()> {
         let state_before = self.host.state.clone();
-        let mut report = Report::new();
-        let outcome = self.host.serve(|| hook(&self.instance, &mut report));
-        outcome.inspect_err(|_| self.host.state = state_before).map(|()| report)
+        let outcome = self.host.serve(|| hook(&self.instance));
+        outcome.inspect_err(|_| self.host.state = state_before)
     }
 }
 

@@ -37,6 +37,7 @@ mod boundary;
 mod builder;
 mod cell;
 mod harness;
+mod mirror;
 
 pub use boundary::Boundary;
 pub use builder::TransactionBuilder;

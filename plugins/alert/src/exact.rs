@@ -9,6 +9,7 @@ mod comparison;
 mod conversion;
 mod keys;
 mod number;
+mod time;
 
 use std::cmp::Ordering;
 
@@ -21,6 +22,7 @@ use cel::{DeclarationError, Env, ExecutionError};
 use arithmetic::{Operator, calculate, negate};
 use comparison::{equal, is_in, is_ordered};
 pub use number::Exact;
+pub use time::{Time, parse_duration};
 
 type Outcome<T> = Result<T, ExecutionError>;
 
@@ -73,6 +75,7 @@ pub fn install(env: &mut Env) -> Result<(), DeclarationError> {
     for (name, function) in WRAPPERS {
         env.add_overload(name, name, vec![DYN_TYPE], function)?;
     }
+    time::install(env)?;
     conversion::install(env)
 }
 

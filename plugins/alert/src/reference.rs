@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use pgwitness_sdk::{Change, Error, Operation, Result, TableName, Transaction, Value};
+use pgwitness_sdk::{Change, Error, Operation, Result, TableName, Timestamp, Transaction, Value};
 
 const LEDGER_COLUMNS: [&str; 8] = [
     "action_id",
@@ -22,6 +22,7 @@ pub enum Reference {
     Action(String),
     Operation,
     Changed,
+    CommittedAt,
 }
 
 impl Reference {
@@ -32,6 +33,7 @@ impl Reference {
         match name {
             "op" => Some(Self::Operation),
             "changed" => Some(Self::Changed),
+            "committed_at" => Some(Self::CommittedAt),
             _ => None,
         }
     }
@@ -54,12 +56,13 @@ impl Reference {
             Self::Old(_) => matches!(operation, Operation::Update | Operation::Delete),
             Self::New(_) => matches!(operation, Operation::Insert | Operation::Update),
             Self::Changed => operation == Operation::Update,
-            Self::Action(_) | Self::Operation => true,
+            Self::Action(_) | Self::Operation | Self::CommittedAt => true,
         }
     }
 
-    pub fn read<'t>(&'t self, tx: &'t Transaction, change: &Change<'t>) -> Fact<'t> {
-        let (row, column) = match self {
+    /// Lends the fact, so that reading it from millions of changes leaves nothing behind.
+    pub fn read<R>(&self, tx: &Transaction, change: &Change, take: impl Fn(Fact) -> R) -> R {
+        let (row, name) = match self {
             Self::Old(column) => (change.old_row(), column),
             Self::New(column) => (change.new_row(), column),
             Self::Action(column) => {
@@ -67,14 +70,17 @@ impl Reference {
                     .action()
                     .and_then(|action| action.get(column))
                     .map_or(Value::Null, Value::Text);
-                return Fact::Cell { value, type_name: "text" };
+                return take(Fact::Cell { value, type_name: "text" });
             }
-            Self::Operation => return Fact::Operation(change.operation()),
-            Self::Changed => return Fact::Columns(change.changed_columns().collect()),
+            Self::Operation => return take(Fact::Operation(change.operation())),
+            Self::Changed => return take(Fact::Columns(change.changed_columns().collect())),
+            Self::CommittedAt => return take(Fact::Time(tx.committed_at())),
         };
-        let value = row.and_then(|row| row.get(column).ok()).unwrap_or(Value::Absent);
-        let column = change.table().columns().iter().find(|candidate| candidate.name() == column);
-        Fact::Cell { value, type_name: column.map_or("text", |column| column.type_name()) }
+        let column = change.table().columns().iter().find(|column| column.name() == name);
+        let type_name = column.map_or("text", |column| column.type_name());
+        let take_cell = |value: Value| take(Fact::Cell { value, type_name });
+        row.and_then(|row| row.with_value(name, take_cell).ok())
+            .unwrap_or_else(|| take_cell(Value::Absent))
     }
 }
 
@@ -82,6 +88,7 @@ impl Reference {
 pub enum Fact<'t> {
     Cell { value: Value<'t>, type_name: &'t str },
     Operation(Operation),
+    Time(Timestamp),
     Columns(Vec<&'t str>),
 }
 
@@ -98,6 +105,7 @@ impl fmt::Display for Reference {
             Self::Action(column) => write!(f, "action.{column}"),
             Self::Operation => f.write_str("op"),
             Self::Changed => f.write_str("changed"),
+            Self::CommittedAt => f.write_str("committed_at"),
         }
     }
 }

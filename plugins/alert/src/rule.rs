@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use pgwitness_sdk::{
-    Change, Class, Error, Finding, Operation, Report, Result, Severity, TableName, Transaction,
+    Change, Changes, Class, Error, Finding, Operation, Report, Result, Severity, TableName,
+    Transaction,
 };
 use serde::Deserialize;
 
@@ -12,6 +13,10 @@ use crate::template::Template;
 
 /// Matches in one transaction beyond these share one finding.
 const MAX_SEPARATE_FINDINGS: usize = 10;
+/// The host records no more of them for one finding.
+const MAX_CHANGES_PER_FINDING: usize = 100;
+/// As many matches as findings can point at.
+const MAX_KEPT_MATCHES: usize = MAX_SEPARATE_FINDINGS + MAX_CHANGES_PER_FINDING;
 const MAX_CODE_BYTES: usize = 64;
 
 #[derive(Deserialize)]
@@ -84,37 +89,29 @@ impl Rule {
 
     pub fn check(&self, evaluator: &Evaluator, tx: &Transaction, report: &mut Report) {
         let counts = tx.counts(&self.table);
-        let in_scope: u64 = self.operations.iter().map(|operation| counts.of(*operation)).sum();
-        let mut matches = Vec::new();
-        let mut undecided = Vec::new();
-        let mut first_cause = None;
-        for change in
-            self.operations.iter().flat_map(|operation| tx.changes_by(&self.table, *operation))
-        {
-            match self
-                .condition
-                .as_ref()
-                .map_or(Ok(true), |condition| evaluator.test(condition, tx, &change))
-            {
-                Ok(true) => matches.push(change),
-                Ok(false) => {}
-                Err(cause) => {
-                    first_cause.get_or_insert(cause);
-                    undecided.push(change);
+        let mut tally = Tally::default();
+        for &operation in &self.operations {
+            let changes = tx.changes_by(&self.table, operation);
+            match &self.condition {
+                Some(condition) => {
+                    tally.test_all(changes, |change| evaluator.test(condition, tx, change));
+                }
+                // With no condition to evaluate, the changes that were not kept match too.
+                None => {
+                    tally.matches.extend(changes.take(MAX_KEPT_MATCHES));
+                    tally.match_count += counts.of(operation);
                 }
             }
         }
-        // With no condition to evaluate, the changes that were not kept match too.
-        let total = if self.condition.is_none() { in_scope } else { matches.len() as u64 };
-        self.report_matches(matches, total, tx, report);
+        self.report_matches(tally.matches, tally.match_count, tx, report);
 
         let Self { code, table, .. } = self;
-        if let Some(cause) = first_cause {
+        if let Some(cause) = tally.first_cause {
             let message = format!(
                 "rule {code} is undecided for {} of the changes to {table}: {cause}",
-                undecided.len()
+                tally.undecided_count
             );
-            report.gap("condition_undecided", message).at_all(undecided);
+            report.gap("condition_undecided", message).at_all(tally.undecided);
         }
         if counts.truncates > 0
             && self.operations.contains(&Operation::Delete)
@@ -149,5 +146,40 @@ impl Rule {
     fn add_finding<'r>(&self, message: String, report: &'r mut Report) -> &'r mut Finding {
         let finding = report.add(self.class, &self.code, message);
         finding.with_severity(self.severity.unwrap_or(finding.severity()))
+    }
+}
+
+/// What a rule made of a transaction's changes. It counts them all, and holds only the first few.
+#[derive(Default)]
+struct Tally<'t> {
+    /// The first of each operation, among which are the first of all.
+    matches: Vec<Change<'t>>,
+    match_count: u64,
+    undecided: Vec<Change<'t>>,
+    undecided_count: u64,
+    first_cause: Option<Error>,
+}
+
+impl<'t> Tally<'t> {
+    fn test_all(&mut self, changes: Changes<'t>, test: impl Fn(&Change) -> Result<bool>) {
+        let max_matches = self.matches.len() + MAX_KEPT_MATCHES;
+        for change in changes {
+            match test(&change) {
+                Ok(false) => {}
+                Ok(true) => {
+                    self.match_count += 1;
+                    if self.matches.len() < max_matches {
+                        self.matches.push(change);
+                    }
+                }
+                Err(cause) => {
+                    self.first_cause.get_or_insert(cause);
+                    self.undecided_count += 1;
+                    if self.undecided.len() < MAX_CHANGES_PER_FINDING {
+                        self.undecided.push(change);
+                    }
+                }
+            }
+        }
     }
 }

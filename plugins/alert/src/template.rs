@@ -43,11 +43,12 @@ impl Template {
             Piece::Key => {
                 change.key().map_or_else(|| "<no key>".to_owned(), |key| shortened(key.to_string()))
             }
-            Piece::Reference(reference) => match reference.read(tx, change) {
+            Piece::Reference(reference) => reference.read(tx, change, |fact| match fact {
                 Fact::Cell { value, .. } => shortened(value.to_string()),
                 Fact::Operation(operation) => operation.to_string(),
                 Fact::Columns(columns) => columns.join(", "),
-            },
+                Fact::Time(at) => at.to_string(),
+            }),
         };
         self.0.iter().map(render).collect()
     }
@@ -60,7 +61,7 @@ fn placeholder(name: &str, table: &TableName) -> Result<Piece> {
         (_, Some((row, field))) => Reference::field(row, field, table).map(Piece::Reference),
         (_, None) => Reference::bare(name).map(Piece::Reference).ok_or_else(|| {
             Error::new(format!(
-                "`{{{name}}}` is unknown: use table, key, op, changed, old.COLUMN, new.COLUMN or action.COLUMN"
+                "`{{{name}}}` is unknown: use table, key, op, changed, committed_at, old.COLUMN, new.COLUMN or action.COLUMN"
             ))
         }),
     }

@@ -1,4 +1,6 @@
 mod expressions;
+mod lookups;
+mod text_and_time;
 
 use pgwitness_sdk::testing::{Boundary, Harness, TransactionBuilder, codes, cut, json, not_sent};
 use pgwitness_sdk::{Class, Finding, Severity};
@@ -101,6 +103,24 @@ fn matches_fill_the_message_and_a_flood_is_summed_up() -> Result<()> {
 }
 
 #[test]
+fn the_earliest_matches_are_shown_whatever_their_operation() -> Result<()> {
+    let row = json!({"id": 1});
+    let tx = TransactionBuilder::new()
+        .keep_all_changes()
+        .update("refunds", row.clone(), row.clone())
+        .insert("refunds", row)
+        .repeat(2000)
+        .insert("refunds", json!({"id": null}))
+        .repeat(300);
+    let findings = alert("condition = 'new.id > 0'")?.run(&tx)?;
+    assert_eq!(findings[0].message(), "update on public.refunds");
+    assert_eq!(findings[10].message(), "further changes to public.refunds that match: 1991");
+    assert!(findings[10].changes().iter().copied().eq(11..=110));
+    assert!(findings[11].message().contains("undecided for 300 of"));
+    Ok(())
+}
+
+#[test]
 fn a_rule_that_could_never_work_is_refused() {
     for (rule, cause) in [
         ("condition = 'new.amont > 1'", "no column `amont`"),
@@ -108,7 +128,7 @@ fn a_rule_that_could_never_work_is_refused() {
         ("condition = 'amount > 1'", "`amount` is not a value"),
         ("condition = 'size(new) > 1'", "`new` is not a value"),
         ("condition = 'has(new.fee)'", "new.fee != null"),
-        ("condition = 'new.status.matches(\"a\")'", "no function `matches`"),
+        ("condition = 'new.status.match(\"a\")'", "no function `match`"),
         ("condition = '\"staus\" in changed'", "no column `staus`"),
         ("condition = 'op == \"U\"'", "never \"U\""),
         ("condition = 'action.agent == \"a\"'", "no `agent`"),

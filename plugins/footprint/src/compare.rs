@@ -8,6 +8,8 @@ use crate::declaration::{Declaration, Entry, Key};
 
 /// Undeclared tables and operations beyond these share one finding.
 const MAX_UNDECLARED_FINDINGS: usize = 100;
+/// The host records no more of them for one finding.
+const MAX_CHANGES_PER_FINDING: usize = 100;
 
 pub fn report_differences(
     declaration: &Declaration,
@@ -88,9 +90,11 @@ fn check_columns(
         let message =
             format!("undeclared columns of {} changed: {}", entry.table, undeclared.join(", "));
         let updates = tx.updates(&entry.table);
-        report
-            .violation("undeclared_column", message)
-            .at_all(updates.filter(|update| update.changed_columns().any(is_undeclared)));
+        report.violation("undeclared_column", message).at_all(
+            updates.filter(|update| {
+                update.changed_columns().any(|column| undeclared.contains(&column))
+            }),
+        );
     }
 }
 
@@ -110,17 +114,21 @@ fn check_keys(
     let Entry { table, operation, .. } = entry;
     let mut untouched: BTreeSet<_> = declared.iter().collect();
     let mut strays = Vec::new();
+    let mut stray_count = 0;
     let mut unchecked = count;
     for change in tx.changes_by(table, *operation) {
         let Some(key) = readable_key(&change) else { continue };
         unchecked -= 1;
         untouched.remove(&key);
         if !declared.contains(&key) {
-            strays.push((key, change));
+            stray_count += 1;
+            if strays.len() < MAX_CHANGES_PER_FINDING {
+                strays.push((key, change));
+            }
         }
     }
     if let Some((first, _)) = strays.first() {
-        let strayed = counted(strays.len() as u64, *operation);
+        let strayed = counted(stray_count, *operation);
         let message =
             format!("{strayed} on {table} outside the declared keys, first {}", show(first));
         report
@@ -147,8 +155,12 @@ fn check_keys(
 }
 
 fn readable_key(change: &Change) -> Option<Key> {
-    let parts = change.key()?.iter();
-    parts.map(|(column, value)| Some((column.to_owned(), value.text().ok()?.to_owned()))).collect()
+    let row = change.old_row().or(change.new_row())?;
+    let columns = change.table().key();
+    if columns.is_empty() {
+        return None;
+    }
+    columns.iter().map(|column| Some((column.clone(), row.get::<String>(column).ok()?))).collect()
 }
 
 fn show(key: &Key) -> String {

@@ -5,7 +5,7 @@ mod declaration;
 #[cfg(all(test, not(target_arch = "wasm32")))]
 mod tests;
 
-use pgwitness_sdk::{Attribution, Plugin, Report, Result, Transaction};
+use pgwitness_sdk::{Attribution, Interest, Plugin, Report, Result, Transaction, boundary, log};
 use serde::Deserialize;
 
 use declaration::Declaration;
@@ -30,6 +30,19 @@ impl Plugin for Footprint {
     const SUMMARY: &str =
         "Reports each difference between what an action declared and what it committed.";
     const SETTINGS: &str = include_str!("settings.toml");
+
+    fn configure(&mut self) -> Result<Interest> {
+        // A typed fixture may describe no tables, and then nothing can be told.
+        if !boundary::tables().is_empty() {
+            for name in self.ignore_columns.iter().filter(|name| !boundary::has_column(name)) {
+                log::warn(format!(
+                    "ignore_columns has `{name}`, which is no column of a watched table: \
+                     correct it or remove it"
+                ));
+            }
+        }
+        Ok(Interest::all())
+    }
 
     fn on_transaction(&self, tx: &Transaction, report: &mut Report) -> Result<()> {
         let mut messages = tx.messages().iter().filter(|message| message.prefix() == PREFIX);

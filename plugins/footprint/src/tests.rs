@@ -52,6 +52,19 @@ fn an_ignored_column_needs_no_declaring() {
 }
 
 #[test]
+fn an_ignored_column_that_does_not_exist_is_warned_of() -> Result<()> {
+    let boundary =
+        Boundary::new().table("orders", &[("status", "text")]).table("prices", &[("id", "int4")]);
+    let settings = "ignore_columns = ['Status', 'public.orders.status', 'staus', 'prices.status']";
+    let plugin = Harness::<Footprint>::with_boundary(settings, boundary)?;
+    let [bare, qualified] = plugin.log() else { panic!("{:?}", plugin.log()) };
+    assert!(bare.starts_with("warn: ignore_columns has `staus`"), "{bare}");
+    assert!(qualified.contains("`prices.status`"), "{qualified}");
+    assert!(Harness::<Footprint>::new(settings)?.log().is_empty());
+    Ok(())
+}
+
+#[test]
 fn an_action_that_keeps_its_word_is_clean() {
     let exact = json!({"rows": 1, "keys": [{"id": 42}], "columns": ["status"]});
     assert_codes(ship(declare(action(), exact), 42), &[]);

@@ -1,21 +1,28 @@
 //! Checks every name in a parsed condition, and prepares it for evaluation: each reference becomes
 //! a variable of its own, and each operator its exact form.
 
+mod calls;
+
 use std::mem;
 
 use cel::IdedExpr;
 use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators};
 use pgwitness_sdk::{Error, Result, TableName};
 
-use super::variable;
+use super::{Inputs, lookup, variable};
 use crate::exact;
 use crate::reference::{Reference, exact_column};
 
-const FUNCTIONS: [&str; 13] = [
+const FUNCTIONS: [&str; 18] = [
     "size",
     "contains",
     "startsWith",
     "endsWith",
+    "matches",
+    lookup::AFTER,
+    lookup::BEFORE,
+    "timestamp",
+    "duration",
     "int",
     "uint",
     "double",
@@ -41,16 +48,15 @@ const TYPE_NAMES: [&str; 11] = [
 ];
 const OPERATION_NAMES: [&str; 4] = ["insert", "update", "delete", "truncate"];
 
-/// Returns the references, in the order of their variables.
-pub fn prepare(expression: &mut IdedExpr, table: &TableName) -> Result<Vec<Reference>> {
-    let mut rewriter = Rewriter { table, references: Vec::new(), locals: Vec::new() };
+pub(super) fn prepare(expression: &mut IdedExpr, table: &TableName) -> Result<Inputs> {
+    let mut rewriter = Rewriter { table, inputs: Inputs::default(), locals: Vec::new() };
     rewriter.visit(expression)?;
-    Ok(rewriter.references)
+    Ok(rewriter.inputs)
 }
 
 struct Rewriter<'a> {
     table: &'a TableName,
-    references: Vec<Reference>,
+    inputs: Inputs,
     /// The variables of the enclosing macros, such as `x` in `list.all(x, …)`.
     locals: Vec<String>,
 }
@@ -58,9 +64,11 @@ struct Rewriter<'a> {
 impl Rewriter<'_> {
     fn visit(&mut self, node: &mut IdedExpr) -> Result<()> {
         if let Some(reference) = self.reference(&node.expr)? {
-            let known = self.references.iter().position(|known| *known == reference);
-            node.expr = Expr::Ident(variable(known.unwrap_or(self.references.len())));
-            self.references.extend(known.is_none().then_some(reference));
+            node.expr = Expr::Ident(variable(index_in(&mut self.inputs.references, reference)));
+            return Ok(());
+        }
+        if let Some(rewritten) = self.rewritten_lookup(&mut node.expr)? {
+            node.expr = rewritten;
             return Ok(());
         }
         match &mut node.expr {
@@ -68,7 +76,7 @@ impl Rewriter<'_> {
             Expr::Ident(name) if self.locals.contains(name) => Ok(()),
             Expr::Ident(name) if TYPE_NAMES.contains(&name.as_str()) => Ok(()),
             Expr::Ident(name) => Err(Error::new(format!(
-                "`{name}` is not a value: use old.COLUMN, new.COLUMN, action.COLUMN, op or changed"
+                "`{name}` is not a value: use old.COLUMN, new.COLUMN, action.COLUMN, op, changed or committed_at"
             ))),
             Expr::Select(select) => self.visit(&mut select.operand),
             Expr::Call(call) => self.visit_call(call),
@@ -111,7 +119,14 @@ impl Rewriter<'_> {
                 FUNCTIONS.join(", ")
             )));
         }
+        calls::check_time_literal(call)?;
         match (name, &mut call.args[..]) {
+            ("matches", _) => return self.rewrite_matches(call),
+            (lookup::AFTER | lookup::BEFORE, _) => {
+                return Err(Error::new(format!(
+                    "`{name}` gives a row: read a column, as in {name}(…).total, or compare it with null"
+                )));
+            }
             (operators::INDEX, [_, index]) => wrap(index, exact::AS_KEY),
             ("string", [value]) => wrap(value, exact::AS_PRINTABLE),
             _ => {}
@@ -178,6 +193,14 @@ impl Rewriter<'_> {
             _ => None,
         }
     }
+}
+
+/// The position of `item`, which is added if it is new.
+fn index_in<T: PartialEq>(items: &mut Vec<T>, item: T) -> usize {
+    items.iter().position(|known| *known == item).unwrap_or_else(|| {
+        items.push(item);
+        items.len() - 1
+    })
 }
 
 /// Turns `node` into `function(node)`.

@@ -4,12 +4,13 @@ use cel::common::value::Val;
 use pgwitness_sdk::{FromValue, Json, Result, Value};
 use serde_json::Value as JsonValue;
 
-use crate::exact::Exact;
+use crate::exact::{Exact, Time};
 use crate::reference::Fact;
 
 pub fn to_cel(fact: Fact) -> Result<Box<dyn Val>> {
     let value = match fact {
         Fact::Operation(operation) => operation.to_string().into(),
+        Fact::Time(at) => return Ok(Box::new(Time::Timestamp(at))),
         Fact::Columns(columns) => columns.into(),
         Fact::Cell { value: Value::Null, .. } => cel::Value::Null,
         Fact::Cell { value, type_name } => match type_name {

@@ -7,7 +7,7 @@ use cel::common::value::{CowVal, Val};
 use pgwitness_sdk::Decimal;
 
 use super::number::{Exact, as_double, is_decimal};
-use super::{Outcome, mismatch, not_a_number};
+use super::{Outcome, mismatch, not_a_number, time};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Operator {
@@ -19,7 +19,7 @@ pub enum Operator {
 }
 
 impl Operator {
-    fn symbol(self) -> &'static str {
+    pub fn symbol(self) -> &'static str {
         match self {
             Self::Add => "+",
             Self::Subtract => "-",
@@ -35,6 +35,9 @@ pub fn calculate<'b, 'v>(
     left: &(dyn Val + 'v),
     right: &(dyn Val + 'v),
 ) -> Outcome<CowVal<'b, 'v>> {
+    if time::is_time_arithmetic(operator, left, right) {
+        return time::calculate(operator, left, right).map(CowVal::owned);
+    }
     if left.get_type().kind() == right.get_type().kind() && !is_decimal(left) {
         return on_one_type(operator, left, right);
     }

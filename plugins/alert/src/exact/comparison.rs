@@ -7,6 +7,7 @@ use cel::common::types::{CelList, CelMap, Kind};
 use cel::common::value::Val;
 
 use super::number::{Exact, as_double, is_decimal, is_number};
+use super::time::{self, is_time};
 use super::{Outcome, keys, mismatch};
 
 /// From 2^53 on, a double's shortest decimal form can be a different whole number.
@@ -17,6 +18,9 @@ const LARGE_DOUBLE: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 pub fn equal(left: &dyn Val, right: &dyn Val) -> Outcome<bool> {
     if is_text_against_scalar(left, right) {
         return Err(mismatch("==", left, right));
+    }
+    if involves_time(left, right) {
+        return time::compare(left, right).map(Ordering::is_eq);
     }
     Ok(is_same(left, right))
 }
@@ -34,6 +38,9 @@ pub fn is_ordered(left: &dyn Val, right: &dyn Val, holds: fn(Ordering) -> bool) 
         }
         return Ok(compare_numbers(left, right).is_some_and(holds));
     }
+    if involves_time(left, right) {
+        return time::compare(left, right).map(holds);
+    }
     let ordering = left.as_comparer().and_then(|left| left.compare(right).ok());
     ordering.map(holds).ok_or_else(|| mismatch("a comparison", left, right))
 }
@@ -50,6 +57,9 @@ pub fn is_in(item: &dyn Val, collection: &dyn Val) -> Outcome<bool> {
     if candidates.iter().any(|candidate| is_same(item, *candidate)) {
         return Ok(true);
     }
+    for candidate in candidates.iter().filter(|candidate| involves_time(item, **candidate)) {
+        time::compare(item, *candidate)?;
+    }
     if candidates.iter().any(|candidate| is_alike(item, *candidate)) {
         return Ok(false);
     }
@@ -57,6 +67,12 @@ pub fn is_in(item: &dyn Val, collection: &dyn Val) -> Outcome<bool> {
         Some(candidate) => Err(mismatch("==", item, *candidate)),
         None => Ok(false),
     }
+}
+
+/// A time is simply unequal to null, as any value is.
+fn involves_time(left: &dyn Val, right: &dyn Val) -> bool {
+    let is_null = |value: &dyn Val| value.get_type().kind() == Kind::NullType;
+    (is_time(left) || is_time(right)) && !is_null(left) && !is_null(right)
 }
 
 fn is_alike(left: &dyn Val, right: &dyn Val) -> bool {
@@ -73,6 +89,9 @@ fn is_text_against_scalar(left: &dyn Val, right: &dyn Val) -> bool {
 fn is_same(left: &dyn Val, right: &dyn Val) -> bool {
     if is_number(left) && is_number(right) {
         return compare_numbers(left, right) == Some(Ordering::Equal);
+    }
+    if involves_time(left, right) {
+        return time::compare(left, right).is_ok_and(Ordering::is_eq);
     }
     if let Some(left) = left.downcast_ref::<CelList>()
         && let Some(right) = right.downcast_ref::<CelList>()

@@ -1,0 +1,59 @@
+//! The group that a row belongs to.
+
+use pgwitness_sdk::{Error, Result, Row, Table, Value};
+
+/// A longer value would push the rest of a message past the host's limit.
+const MAX_SHOWN_BYTES: usize = 200;
+
+/// The values of the `group_by` columns, packed small: there can be a million.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Group(Box<[u8]>);
+
+impl Group {
+    pub fn of(row: &Row, table: &Table, columns: &[String]) -> Result<Self> {
+        let mut bytes = Vec::new();
+        for column in columns {
+            let pack = |value: Value| pack(value, is_numeric(table, column), &mut bytes);
+            row.with_value(column, pack)?.map_err(|cause| {
+                Error::new(format!("cannot read {}.{column}: {cause}", table.name()))
+            })?;
+        }
+        Ok(Self(bytes.as_slice().into()))
+    }
+}
+
+/// Such as ` for entry_id=7, currency=EUR`, and nothing without columns.
+pub fn describe(row: &Row, columns: &[String]) -> String {
+    let mut description = String::new();
+    for column in columns {
+        let text = row.with_value(column, |value| value.to_string()).unwrap_or_default();
+        let shown = &text[..text.floor_char_boundary(MAX_SHOWN_BYTES)];
+        let lead = if description.is_empty() { " for" } else { "," };
+        let ellipsis = if shown.len() < text.len() { "…" } else { "" };
+        description += &format!("{lead} {column}={shown}{ellipsis}");
+    }
+    description
+}
+
+fn is_numeric(table: &Table, name: &str) -> bool {
+    table.columns().iter().any(|column| column.type_name() == "numeric" && column.name() == name)
+}
+
+fn pack(value: Value, is_numeric: bool, bytes: &mut Vec<u8>) -> Result<()> {
+    let (kind, content): (u8, &[u8]) = match value {
+        Value::Null => (b'n', &[]),
+        Value::Sensitive(digest) => (b's', digest.as_bytes()),
+        Value::Cut { sha256, .. } => (b'c', sha256),
+        Value::Raw(raw) => (b'r', raw),
+        // 1.50 and 1.5 are one group.
+        Value::Text(text) if is_numeric && text.contains('.') => {
+            (b't', text.trim_end_matches('0').trim_end_matches('.').as_bytes())
+        }
+        other => (b't', other.text()?.as_bytes()),
+    };
+    bytes.reserve(1 + size_of::<u32>() + content.len());
+    bytes.push(kind);
+    bytes.extend_from_slice(&(content.len() as u32).to_be_bytes());
+    bytes.extend_from_slice(content);
+    Ok(())
+}
