@@ -4,6 +4,7 @@ mod backlog;
 mod database;
 mod ddl;
 mod debezium;
+mod keeping;
 mod measure;
 mod release;
 mod responsiveness;
@@ -48,6 +49,10 @@ enum Benchmark {
     Database,
     /// What the DDL log adds to a statement
     Ddl,
+    /// What keep_all_changes and mirrored_tables add to a backlog
+    Keeping,
+    /// A mirror of 10,000,000 rows, and lookups in it
+    Mirror,
     /// One update of 1,000,000 rows
     Update,
     /// Commit to durable finding, at 1,000 transactions a second
@@ -89,6 +94,8 @@ fn main() {
             Benchmark::Stages => stages::time(&options),
             Benchmark::Database => database::cost(&options),
             Benchmark::Ddl => ddl::cost(),
+            Benchmark::Keeping => keeping::cost(),
+            Benchmark::Mirror => keeping::mirror(),
             Benchmark::Analyze => workloads::analyze(&options),
             Benchmark::Toast => workloads::large_values(&options),
             Benchmark::Tables => workloads::many_tables(&options),

@@ -128,7 +128,10 @@ fn a_released_plugin_finds_the_same_in_a_released_recording() {
             let replayed = Ran::of(folder.command("replay --json").arg(recording)).exits(0).stdout;
             let expected = json_lines(&released_text(release, findings));
             assert!(!expected.is_empty());
-            assert_eq!(json_lines(&replayed), expected);
+            let mut found = json_lines(&replayed);
+            // A field that the release did not have.
+            found.iter_mut().for_each(|it| drop(it.as_object_mut().unwrap().remove("partial")));
+            assert_eq!(found, expected);
         }
     }
 }
@@ -147,6 +150,19 @@ fn the_released_wit_is_unchanged_and_a_released_plugin_calls_all_of_it() {
         ["report", "log", "explain-trap", "set", "describe", "configure", "on-transaction"];
     assert_eq!(unreported, silent);
     assert!(messages.contains("explain-trap"));
+}
+
+#[test]
+fn a_later_wit_only_adds_to_the_released_one() {
+    let declarations = |path: &str| {
+        let wit = std::fs::read_to_string(repository().join(path)).unwrap();
+        let is_declaration = |line: &&str| !line.starts_with("///") && !line.starts_with("package");
+        wit.lines().map(str::trim).filter(is_declaration).map(str::to_owned).collect::<Vec<_>>()
+    };
+    let mut later = declarations("wit/1.1.0/plugin.wit").into_iter();
+    for line in declarations("wit/plugin.wit") {
+        assert!(later.any(|other| other == line), "`{line}` is gone, or has moved");
+    }
 }
 
 #[test]
