@@ -1,6 +1,6 @@
 use crate::packed::{Image, Packed};
 use crate::pager::{PageStart, Pager, Stream, TransientPage};
-use crate::{FromValue, Key, Operation, Result, Row, Table, Value};
+use crate::{Error, FromValue, Key, Operation, Result, Row, Table, Value};
 
 /// One changed row, or one truncated table. A cheap view into the transaction.
 ///
@@ -109,19 +109,19 @@ impl<'t> Change<'t> {
     /// A value of the new row, or of the removed row for a delete. See [`Row::get`].
     #[inline]
     pub fn get<T: FromValue<'t>>(&self, column: &str) -> Result<T> {
-        self.latest_row().get(column)
+        self.get_in(self.latest_image(), column)
     }
 
     /// Lends a value of the new row, or of the removed row for a delete. See [`Row::with_value`].
     #[inline]
     pub fn with_value<R>(&self, column: &str, read: impl FnOnce(Value<'_>) -> R) -> Result<R> {
-        self.latest_row().with_value(column, read)
+        Row { change: *self, image: self.latest_image() }.with_value(column, read)
     }
 
     /// A value of the old row; an error when there is none. See [`Row::get`].
     #[inline]
     pub fn get_old<T: FromValue<'t>>(&self, column: &str) -> Result<T> {
-        Row { change: *self, image: Image::Old }.get(column)
+        self.get_in(Image::Old, column)
     }
 
     /// Whether this is an update that changed `column`. It works for sensitive columns too.
@@ -148,9 +148,30 @@ impl<'t> Change<'t> {
     }
 
     #[inline]
-    fn latest_row(&self) -> Row<'t> {
-        let image = if self.has(Image::New) { Image::New } else { Image::Old };
-        Row { change: *self, image }
+    pub(crate) fn get_in<T: FromValue<'t>>(&self, image: Image, column: &str) -> Result<T> {
+        let position = self.table.position(column)?;
+        let converted = match &self.place {
+            Place::Pinned(packed) => T::from_value(packed.filled_value(image, position)),
+            Place::Transient(bookmark) => bookmark.read(move |packed| {
+                let value = packed.filled_value(image, position);
+                T::from_lent(value).unwrap_or_else(|| T::from_value(bookmark.pager.keep(value)))
+            }),
+        };
+        converted.map_err(|cause| self.unreadable(image, column, &cause))
+    }
+
+    #[cold]
+    fn unreadable(&self, image: Image, column: &str, cause: &Error) -> Error {
+        let image = if image == Image::Old { "old" } else { "new" };
+        let (table, seq) = (self.table.name(), self.seq());
+        Error::new(format!(
+            "cannot read {table}.{column} in the {image} row of change {seq}: {cause}"
+        ))
+    }
+
+    #[inline]
+    fn latest_image(&self) -> Image {
+        if self.has(Image::New) { Image::New } else { Image::Old }
     }
 
     #[inline]

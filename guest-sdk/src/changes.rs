@@ -1,7 +1,6 @@
 //! The iterator over a transaction's changes.
 
-use std::cell::OnceCell;
-use std::rc::Rc;
+use std::sync::{Arc, OnceLock};
 
 use crate::change::{Bookmark, Place};
 use crate::changed_table::TableEntry;
@@ -69,8 +68,8 @@ struct Cursor<'t> {
 }
 
 enum Page<'t> {
-    Pinned { unread: &'t [u8], next: &'t OnceCell<Box<PinnedPage>> },
-    Transient { page: Rc<TransientPage>, offset: usize },
+    Pinned { unread: &'t [u8], next: &'t OnceLock<Box<PinnedPage>> },
+    Transient { page: Arc<TransientPage>, offset: usize },
 }
 
 impl<'t> Cursor<'t> {

@@ -60,8 +60,6 @@ pub(crate) fn find(
             Ok(Some(MirroredRow { table, bytes }))
         }
         host::PackedAnswer::Missing => Ok(None),
-        host::PackedAnswer::Unknown(reason) => {
-            Err(Error::unknown_row(format!("a row of {table} is unknown: {reason}")))
-        }
+        host::PackedAnswer::Unknown(reason) => Err(Error::unknown_row(reason)),
     }
 }

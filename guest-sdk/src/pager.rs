@@ -4,10 +4,10 @@
 //! them. Later pages are *transient*: only the last few are held, and one that is needed again is
 //! fetched again. That relies on the host giving the same page for the same request.
 
-use std::cell::{Cell, OnceCell, RefCell};
-use std::rc::Rc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use bumpalo::Bump;
+use elsa::sync::FrozenVec;
 
 use crate::{Value, host};
 
@@ -16,38 +16,40 @@ const MAX_PINNED_BYTES: usize = 16 << 20;
 /// Not counting those that an iterator stands in.
 const MAX_IDLE_PAGES: usize = 4;
 
+/// A plugin has one thread. This is `Sync` only because a `Change` refers to it, and that is `Send`.
 pub(crate) struct Pager<'a> {
     pub(crate) source: &'a host::Transaction,
-    pinned_bytes: Cell<usize>,
+    pinned_bytes: AtomicUsize,
     /// The most recently used is last.
-    transient: RefCell<Vec<Rc<TransientPage>>>,
-    first_merged: OnceCell<Box<MergedStream>>,
+    transient: Mutex<Vec<Arc<TransientPage>>>,
+    first_merged: OnceLock<Box<MergedStream>>,
     /// Values that were borrowed from transient pages.
-    copies: Bump,
+    texts: FrozenVec<Box<str>>,
+    bytes: FrozenVec<Box<[u8]>>,
 }
 
 /// The changes of one or several tables, as a series of pages.
 pub(crate) struct Stream {
     tables: Tables,
-    pub(crate) first_page: OnceCell<Box<PinnedPage>>,
+    pub(crate) first_page: OnceLock<Box<PinnedPage>>,
 }
 
 /// Indexes into the transaction's tables.
 #[derive(Clone, PartialEq, Eq)]
 enum Tables {
     One(u32),
-    Several(Rc<[u32]>),
+    Several(Arc<[u32]>),
 }
 
 /// A link in a list that grows while its streams are borrowed.
 struct MergedStream {
     stream: Stream,
-    next: OnceCell<Box<MergedStream>>,
+    next: OnceLock<Box<MergedStream>>,
 }
 
 pub(crate) struct PinnedPage {
     pub(crate) bytes: Vec<u8>,
-    pub(crate) next: OnceCell<Box<PinnedPage>>,
+    pub(crate) next: OnceLock<Box<PinnedPage>>,
 }
 
 pub(crate) struct TransientPage {
@@ -62,7 +64,7 @@ pub(crate) struct PageStart(u64);
 
 impl Stream {
     pub(crate) fn of_table(index: u32) -> Self {
-        Self { tables: Tables::One(index), first_page: OnceCell::new() }
+        Self { tables: Tables::One(index), first_page: OnceLock::new() }
     }
 
     /// The table of every change. Without one, each change follows its table's index.
@@ -71,6 +73,15 @@ impl Stream {
         match self.tables {
             Tables::One(index) => Some(index),
             Tables::Several(_) => None,
+        }
+    }
+
+    /// By address, as this runs on every read and there can be hundreds of partitions.
+    fn is_source_of(&self, page: &TransientPage) -> bool {
+        match (&self.tables, &page.tables) {
+            (Tables::One(own), Tables::One(other)) => own == other,
+            (Tables::Several(own), Tables::Several(other)) => Arc::ptr_eq(own, other),
+            _ => false,
         }
     }
 
@@ -86,21 +97,22 @@ impl<'a> Pager<'a> {
     pub(crate) fn new(source: &'a host::Transaction) -> Self {
         Self {
             source,
-            pinned_bytes: Cell::new(0),
-            transient: RefCell::default(),
-            first_merged: OnceCell::new(),
-            copies: Bump::new(),
+            pinned_bytes: AtomicUsize::new(0),
+            transient: Mutex::default(),
+            first_merged: OnceLock::new(),
+            texts: FrozenVec::new(),
+            bytes: FrozenVec::new(),
         }
     }
 
     /// The one stream of these tables, so that reading them again fetches no pinned page again.
-    pub(crate) fn merged(&self, indexes: Rc<[u32]>) -> &Stream {
+    pub(crate) fn merged(&self, indexes: Arc<[u32]>) -> &Stream {
         let tables = Tables::Several(indexes);
         let mut slot = &self.first_merged;
         loop {
             let link = slot.get_or_init(|| {
-                let stream = Stream { tables: tables.clone(), first_page: OnceCell::new() };
-                Box::new(MergedStream { stream, next: OnceCell::new() })
+                let stream = Stream { tables: tables.clone(), first_page: OnceLock::new() };
+                Box::new(MergedStream { stream, next: OnceLock::new() })
             });
             if link.stream.tables == tables {
                 return &link.stream;
@@ -112,47 +124,48 @@ impl<'a> Pager<'a> {
     /// The page that belongs in `slot`, or `None` if it is not there and no more can be pinned.
     pub(crate) fn pinned<'t>(
         &self,
-        slot: &'t OnceCell<Box<PinnedPage>>,
+        slot: &'t OnceLock<Box<PinnedPage>>,
         stream: &Stream,
         start: PageStart,
     ) -> Option<&'t PinnedPage> {
-        if slot.get().is_none() && self.pinned_bytes.get() >= MAX_PINNED_BYTES {
+        if slot.get().is_none() && self.pinned_bytes.load(Relaxed) >= MAX_PINNED_BYTES {
             return None;
         }
         Some(slot.get_or_init(|| {
             let bytes = self.fetch(stream, start);
-            self.pinned_bytes.update(|pinned| pinned + bytes.len());
-            Box::new(PinnedPage { bytes, next: OnceCell::new() })
+            self.pinned_bytes.fetch_add(bytes.len(), Relaxed);
+            Box::new(PinnedPage { bytes, next: OnceLock::new() })
         }))
     }
 
-    pub(crate) fn transient(&self, stream: &Stream, start: PageStart) -> Rc<TransientPage> {
-        let mut pages = self.transient.borrow_mut();
+    pub(crate) fn transient(&self, stream: &Stream, start: PageStart) -> Arc<TransientPage> {
+        let mut pages = self.transient.lock().unwrap_or_else(PoisonError::into_inner);
         let is_wanted =
-            |page: &Rc<TransientPage>| page.start == start && page.tables == stream.tables;
+            |page: &Arc<TransientPage>| page.start == start && stream.is_source_of(page);
         if let Some(latest) = pages.last().filter(|page| is_wanted(page)) {
-            return Rc::clone(latest);
+            return Arc::clone(latest);
         }
         let page = match pages.iter().position(is_wanted) {
             Some(position) => pages.remove(position),
             None => {
                 make_room(&mut pages);
                 let bytes = self.fetch(stream, start);
-                Rc::new(TransientPage { tables: stream.tables.clone(), start, bytes })
+                Arc::new(TransientPage { tables: stream.tables.clone(), start, bytes })
             }
         };
-        pages.push(Rc::clone(&page));
+        pages.push(Arc::clone(&page));
         page
     }
 
     /// A copy that lasts as long as the transaction.
     pub(crate) fn keep(&self, value: Value<'_>) -> Value<'_> {
         match value {
-            Value::Text(text) => Value::Text(self.copies.alloc_str(text)),
-            Value::Sensitive(digest) => Value::Sensitive(self.copies.alloc_str(digest)),
-            Value::Raw(bytes) => Value::Raw(self.copies.alloc_slice_copy(bytes)),
+            Value::Text(text) => Value::Text(self.texts.push_get(text.into())),
+            Value::Sensitive(digest) => Value::Sensitive(self.texts.push_get(digest.into())),
+            Value::Raw(bytes) => Value::Raw(self.bytes.push_get(bytes.into())),
             Value::Cut { bytes, sha256 } => {
-                Value::Cut { bytes, sha256: self.copies.alloc(*sha256) }
+                let sha256 = self.bytes.push_get(sha256[..].into());
+                Value::Cut { bytes, sha256: sha256.try_into().expect("it is a copy of 32 bytes") }
             }
             Value::Null => Value::Null,
             Value::NotSent => Value::NotSent,
@@ -172,8 +185,8 @@ impl<'a> Pager<'a> {
 }
 
 /// Drops the idle pages that were used longest ago.
-fn make_room(pages: &mut Vec<Rc<TransientPage>>) {
-    let is_idle = |page: &Rc<TransientPage>| Rc::strong_count(page) == 1;
+fn make_room(pages: &mut Vec<Arc<TransientPage>>) {
+    let is_idle = |page: &Arc<TransientPage>| Arc::strong_count(page) == 1;
     while pages.iter().filter(|page| is_idle(page)).count() >= MAX_IDLE_PAGES
         && let Some(oldest) = pages.iter().position(is_idle)
     {

@@ -2,7 +2,7 @@ use std::fmt;
 
 use crate::change::Place;
 use crate::packed::Image;
-use crate::{Change, Column, Error, FromValue, Result, Value};
+use crate::{Change, Column, FromValue, Result, Value};
 
 /// A row before or after a [`Change`].
 ///
@@ -27,15 +27,7 @@ impl<'t> Row<'t> {
     /// [`with_value`](Self::with_value). The SDK's other types leave nothing behind.
     #[inline]
     pub fn get<T: FromValue<'t>>(&self, column: &str) -> Result<T> {
-        let position = self.change.table.position(column)?;
-        let converted = match &self.change.place {
-            Place::Pinned(packed) => T::from_value(packed.filled_value(self.image, position)),
-            Place::Transient(bookmark) => bookmark.read(|packed| {
-                let value = packed.filled_value(self.image, position);
-                T::from_lent(value).unwrap_or_else(|| T::from_value(bookmark.pager.keep(value)))
-            }),
-        };
-        converted.map_err(|cause| self.unreadable(column, &cause))
+        self.change.get_in(self.image, column)
     }
 
     /// Lends a column's value to a closure, with no copy however large the transaction is.
@@ -78,15 +70,6 @@ impl<'t> Row<'t> {
                 bookmark.read(|packed| bookmark.pager.keep(packed.filled_value(self.image, column)))
             }
         }
-    }
-
-    #[cold]
-    fn unreadable(&self, column: &str, cause: &Error) -> Error {
-        let image = if self.image == Image::Old { "old" } else { "new" };
-        let (table, seq) = (self.change.table.name(), self.change.seq());
-        Error::new(format!(
-            "cannot read {table}.{column} in the {image} row of change {seq}: {cause}"
-        ))
     }
 }
 

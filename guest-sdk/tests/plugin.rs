@@ -163,3 +163,11 @@ fn notices_reach_the_plugin() -> Result<()> {
     );
     Ok(())
 }
+
+/// As they were in the first release.
+const _: () = {
+    const fn is_shareable<T: Copy + Send + Sync + std::panic::UnwindSafe>() {}
+    is_shareable::<pgwitness_sdk::Change>();
+    is_shareable::<pgwitness_sdk::Row>();
+    is_shareable::<pgwitness_sdk::Key>();
+};

@@ -1,7 +1,7 @@
 //! A test's transaction in the form that the host serves, so that tests run the real decoder.
 
-use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::builder::{TypedChange, TypedRow};
 use super::cell::{Cell, inferred_type};
@@ -20,9 +20,9 @@ pub(crate) struct Transaction {
     entries: Vec<Entry>,
     lookups: Lookups,
     /// Why the first lookup that had no answer had none.
-    unknown_row: OnceCell<String>,
+    unknown_row: OnceLock<String>,
     /// The codes of the gaps that the plugin's reads have earned.
-    unseen: RefCell<BTreeSet<&'static str>>,
+    unseen: Mutex<BTreeSet<&'static str>>,
 }
 
 struct Entry {
@@ -75,8 +75,8 @@ impl Transaction {
             position,
             entries,
             lookups,
-            unknown_row: OnceCell::new(),
-            unseen: RefCell::default(),
+            unknown_row: OnceLock::new(),
+            unseen: Mutex::default(),
         }
     }
 
@@ -89,7 +89,11 @@ impl Transaction {
     }
 
     pub(super) fn into_unseen(self) -> BTreeSet<&'static str> {
-        self.unseen.into_inner()
+        self.unseen().clone()
+    }
+
+    fn unseen(&self) -> MutexGuard<'_, BTreeSet<&'static str>> {
+        self.unseen.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn commit_lsn(&self) -> u64 {
@@ -130,7 +134,7 @@ impl Transaction {
 
     pub(crate) fn messages(&self) -> Vec<Message> {
         let truncated = self.typed.flags.iter().find(|flag| *flag == "messages_truncated");
-        self.unseen.borrow_mut().extend(truncated.map(|_| "messages_truncated"));
+        self.unseen().extend(truncated.map(|_| "messages_truncated"));
         self.typed.messages.clone()
     }
 
@@ -180,7 +184,7 @@ impl Transaction {
     ) -> Result<PackedAnswer, String> {
         let answer = self.lookups.answer(table, key, moment)?;
         if let PackedAnswer::Unknown(reason) = &answer {
-            self.unknown_row.get_or_init(|| format!("a row of {table} is unknown: {reason}"));
+            self.unknown_row.get_or_init(|| reason.clone());
         }
         Ok(answer)
     }
@@ -191,13 +195,13 @@ impl Transaction {
 
     fn read_images(&self, index: u32) -> &[Vec<u8>] {
         let entry = self.read_old_images(index);
-        self.unseen.borrow_mut().extend(entry.images_truncated.then_some("images_truncated"));
+        self.unseen().extend(entry.images_truncated.then_some("images_truncated"));
         &entry.kept
     }
 
     fn read_old_images(&self, index: u32) -> &Entry {
         let entry = &self.entries[index as usize];
-        self.unseen.borrow_mut().extend(entry.old_image_missing.then_some("old_image_missing"));
+        self.unseen().extend(entry.old_image_missing.then_some("old_image_missing"));
         entry
     }
 }

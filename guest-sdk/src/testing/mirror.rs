@@ -134,7 +134,8 @@ impl Lookups {
             Moment::After => &self.after,
         };
         let Some(rows) = mirror.0.get(table) else {
-            return Ok(PackedAnswer::Unknown("the test has not listed its rows".to_owned()));
+            let reason = format!("a row of {table} is unknown, because its rows are not listed");
+            return Ok(PackedAnswer::Unknown(reason));
         };
         if key.len() != rows.key.len() {
             let (columns, given) = (rows.key.len(), key.len());
