@@ -46,6 +46,7 @@ fn a_million_lines_are_all_checked() {
 fn the_rest_follows_its_transaction_and_every_command_covers_it() {
     let world = journal(JOURNAL.config);
     world.install("pager", "");
+    world.catch_up();
     oracle::start(&world.db);
     let mut recorder = world.spawn("record -o live.jsonl.zst --count 2");
     recorder.wait_for("streaming from");

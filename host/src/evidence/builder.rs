@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::digest::ChangesDigest;
 use super::name::LEDGER;
 use super::op::{Counts, Op};
-use super::packed::Appended;
+use super::packed::{Appended, MAX_IMAGE_BYTES};
 use super::rest::RestBuilder;
 use super::spool::Spools;
 use super::table::Table;
@@ -15,9 +15,6 @@ use super::transaction::{Activity, LogicalMessage, Transaction, flag};
 use super::value::{Images, Value};
 
 pub const DEFAULT_MAX_IMAGES: usize = 1000;
-/// The kept images of one transaction, column names included. Later changes go to its rest, or are
-/// only counted.
-pub const MAX_IMAGE_BYTES: usize = 16 << 20;
 const MAX_MESSAGES: usize = 1000;
 /// The kept messages of one transaction.
 pub const MAX_MESSAGE_BYTES: usize = 1 << 20;

@@ -12,6 +12,9 @@ use super::value::{Cell, Images, Value};
 /// A larger value is kept as its length and hash.
 pub const MAX_VALUE_BYTES: usize = 1 << 20;
 
+/// The images in a transaction's record, column names included; and the most for one change.
+pub const MAX_IMAGE_BYTES: usize = 16 << 20;
+
 const HEADER_BYTES: usize = 18;
 const CELL_BYTES: usize = 4;
 const KIND_MASK: u32 = 0b111;
@@ -107,6 +110,13 @@ fn append_cut(out: &mut Vec<u8>, bytes: u64, sha256: &[u8; 32]) -> u32 {
     out.extend_from_slice(&bytes.to_le_bytes());
     out.extend_from_slice(sha256);
     CUT
+}
+
+/// Where a kept change lies in the packed buffer, and which activity it belongs to.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct KeptAt {
+    pub activity: u32,
+    pub offset: u32,
 }
 
 /// A view of one change that [`append`] wrote.

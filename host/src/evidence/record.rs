@@ -6,9 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::attribution::Action;
 use super::boundary::Boundary;
+use super::orders::{Silence, StateReset};
 use super::rows::Rows;
-use super::silence::Silence;
-use super::state_reset::StateReset;
 use super::transaction::Transaction;
 use super::{Lsn, Time};
 

@@ -7,13 +7,10 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
-use super::builder::MAX_IMAGE_BYTES;
-use super::change::Change;
-use super::op::{Counts, Op};
-use super::packed::{self, Appended, PackedChange};
-use super::recast::Places;
+use super::op::Op;
+use super::packed::{self, Appended, KeptAt, MAX_IMAGE_BYTES, PackedChange};
+use super::places::Places;
 use super::spool::{Spool, Spools};
-use super::transaction::{Activity, KeptAt, Transaction};
 use super::value::Images;
 
 /// A part ends with the change that takes it past this.
@@ -38,9 +35,9 @@ struct Parts {
 }
 
 #[derive(Debug, Default, Clone, Copy)]
-struct Tally {
-    kept: u64,
-    has_cut_values: bool,
+pub(super) struct Tally {
+    pub kept: u64,
+    pub has_cut_values: bool,
 }
 
 #[derive(Debug)]
@@ -69,26 +66,12 @@ enum Bytes {
 /// Some changes of one part, in order.
 #[derive(Default)]
 pub struct Chunk {
-    packed: Vec<u8>,
-    kept: Vec<KeptAt>,
+    pub(super) packed: Vec<u8>,
+    pub(super) kept: Vec<KeptAt>,
 }
 
 impl Chunk {
-    /// `tx` is the transaction whose rest it is from.
-    pub fn changes_after<'a>(
-        &'a self,
-        tx: &'a Transaction,
-        seq: u64,
-    ) -> impl Iterator<Item = Change<'a>> {
-        let first = self.kept.partition_point(|at| self.packed_at(*at).seq() <= seq);
-        self.kept[first..].iter().map(|at| Change {
-            activity: at.activity as usize,
-            table: &tx.tables[at.activity as usize].table,
-            packed: self.packed_at(*at),
-        })
-    }
-
-    fn packed_at(&self, at: KeptAt) -> PackedChange<'_> {
+    pub(super) fn packed_at(&self, at: KeptAt) -> PackedChange<'_> {
         PackedChange::first_in(&self.packed[at.offset as usize..])
     }
 
@@ -152,6 +135,20 @@ impl Rest {
         Ok(self.places.as_ref().map(|places| chunk.moved(places)).unwrap_or(chunk))
     }
 
+    pub(super) fn tally(&self, activity: usize) -> Tally {
+        self.parts.tallies.get(&activity).copied().unwrap_or_default()
+    }
+
+    /// Whether no change to a watched table was dropped.
+    pub(super) fn is_whole(&self) -> bool {
+        self.parts.is_whole
+    }
+
+    /// Rising.
+    pub(super) fn activities_in(&self, part: usize) -> Vec<usize> {
+        self.parts.list[part].segments.iter().map(|it| it.activity as usize).collect()
+    }
+
     pub(super) fn weight(&self) -> usize {
         let held = |part: &Part| match &part.bytes {
             Bytes::Held(bytes) => bytes.len(),
@@ -170,76 +167,6 @@ impl Part {
     fn segment_of(&self, activity: usize) -> Option<Segment> {
         let found = self.segments.binary_search_by_key(&activity, |it| it.activity as usize);
         found.ok().map(|index| self.segments[index])
-    }
-}
-
-impl Transaction {
-    fn tally_of_rest(&self, activity: usize) -> Tally {
-        let tally = self.rest.as_ref().and_then(|rest| rest.parts.tallies.get(&activity));
-        tally.copied().unwrap_or_default()
-    }
-
-    /// How many changes to one table are kept, in its record and in its rest.
-    pub fn kept_of(&self, activity: usize) -> u64 {
-        self.tables[activity].kept + self.tally_of_rest(activity).kept
-    }
-
-    pub fn has_cut_values_in(&self, activity: usize) -> bool {
-        self.tables[activity].has_cut_values || self.tally_of_rest(activity).has_cut_values
-    }
-
-    /// Whether its rest has all that `images_truncated` says its record lacks.
-    pub fn is_made_whole(&self) -> bool {
-        self.rest.as_ref().is_some_and(|rest| rest.parts.is_whole)
-            && !(0..self.tables.len()).any(|activity| self.has_cut_values_in(activity))
-    }
-
-    /// Every kept change to some tables, whose activities are given in rising order.
-    pub fn for_each_kept<E: From<io::Error>>(
-        &self,
-        activities: &[usize],
-        mut visit: impl FnMut(Change<'_>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let is_wanted = |change: &Change<'_>| activities.binary_search(&change.activity).is_ok();
-        self.changes().filter(is_wanted).try_for_each(&mut visit)?;
-        let Some(rest) = &self.rest else { return Ok(()) };
-        for part in 0..rest.part_count() {
-            rest.load(part, activities)?.changes_after(self, 0).try_for_each(&mut visit)?;
-        }
-        Ok(())
-    }
-
-    pub fn part_count(&self) -> usize {
-        self.rest.as_ref().map_or(0, |rest| rest.part_count())
-    }
-
-    /// A part of its rest, as a `changes` record holds it.
-    pub fn part(&self, index: usize) -> io::Result<Self> {
-        let rest = self.rest.as_ref().expect("it has that many parts");
-        let segments = &rest.parts.list[index].segments;
-        let activities: Vec<_> = segments.iter().map(|it| it.activity as usize).collect();
-        let chunk = rest.load(index, &activities)?;
-        let mut part = Self::part_of(self.commit_lsn, self.committed_at);
-        for &activity in &activities {
-            part.tables.push(Activity::new(self.tables[activity].table.clone(), Counts::default()));
-        }
-        for &at in &chunk.kept {
-            let activity = activities.partition_point(|other| *other < at.activity as usize);
-            *part.tables[activity].counts.of_mut(chunk.packed_at(at).op()) += 1;
-            part.tables[activity].kept += 1;
-            part.kept.push(KeptAt { activity: activity as u32, ..at });
-        }
-        part.total = chunk.kept.len() as u64;
-        part.packed = chunk.packed;
-        if rest.parts.is_whole && index + 1 == rest.part_count() {
-            part.flags.push(ENDS_WHOLE.into());
-        }
-        Ok(part)
-    }
-
-    /// An empty part. It has no digest of its own.
-    pub(super) fn part_of(commit_lsn: super::Lsn, committed_at: super::Time) -> Self {
-        Self { commit_lsn, committed_at, digest: [0; 32].into(), ..Self::default() }
     }
 }
 

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::builder::MAX_IMAGE_BYTES;
 use super::op::{Counts, Op};
-use super::packed::{Appended, PackedImage};
+use super::packed::{Appended, MAX_IMAGE_BYTES, PackedImage};
 use super::rest::PART_BYTES;
 use super::table::Table;
 use super::transaction::{Activity, Transaction};

@@ -3,23 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::Time;
+pub use super::orders::Silence;
 use super::record::{Event, Record};
 
 /// A host that lags needs those that are over, too.
 const MAX_KEPT_ONCE_OVER: usize = 100;
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Silence {
-    pub id: String,
-    pub from: Time,
-    pub until: Time,
-    pub by: String,
-    pub note: String,
-    /// Each filter is empty for all.
-    pub codes: Vec<String>,
-    pub plugins: Vec<String>,
-    pub sinks: Vec<String>,
-}
 
 impl Silence {
     /// By the record's own time, so that it makes no difference how far behind the host is.

@@ -1,37 +1,9 @@
 //! A plugin's state as an operator replaced it. It is in the chain, so that a replay does the same.
 
-use std::collections::BTreeMap;
-
-use serde::{Deserialize, Serialize};
-
 use super::Time;
+pub use super::orders::{Hex, StateReset};
 use super::record::{Event, Record};
 use crate::text::counted;
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct StateReset {
-    pub plugin: String,
-    pub by: String,
-    pub entries: BTreeMap<String, Hex>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub struct Hex(pub Vec<u8>);
-
-impl TryFrom<String> for Hex {
-    type Error = hex::FromHexError;
-
-    fn try_from(digits: String) -> Result<Self, Self::Error> {
-        hex::decode(digits).map(Self)
-    }
-}
-
-impl From<Hex> for String {
-    fn from(Hex(bytes): Hex) -> Self {
-        hex::encode(bytes)
-    }
-}
 
 impl StateReset {
     pub fn entries(&self) -> impl Iterator<Item = (String, Vec<u8>)> {

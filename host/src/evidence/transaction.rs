@@ -7,7 +7,7 @@ use super::canonical::key_order;
 use super::change::Change;
 use super::digest::ChangesDigest;
 use super::op::{Counts, Op};
-use super::packed::{self, Appended, PackedChange};
+use super::packed::{self, Appended, KeptAt, PackedChange};
 use super::rest::Rest;
 use super::table::Table;
 use super::value::Images;
@@ -72,13 +72,6 @@ pub struct LogicalMessage {
     pub prefix: String,
     pub content: Vec<u8>,
     pub after_seq: u64,
-}
-
-/// Where a kept change lies in the packed buffer, and which activity it belongs to.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct KeptAt {
-    pub activity: u32,
-    pub offset: u32,
 }
 
 #[derive(Debug, Default)]

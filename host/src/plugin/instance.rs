@@ -39,6 +39,9 @@ pub struct Fit {
     tables: Option<BTreeSet<String>>,
     /// It refuses the boundary, and that has been told.
     is_lost: bool,
+    /// If so, that paged nobody.
+    #[serde(default)]
+    is_shadow: bool,
 }
 
 /// What a plugin starts from.
@@ -97,18 +100,18 @@ impl Plugin {
             hindsight,
         };
         if let Err(reason) = plugin.configure() {
-            let Some(Fit { tables, is_lost }) = fit else { return Err(reason) };
+            let Some(Fit { tables, is_lost, is_shadow }) = fit else { return Err(reason) };
+            let is_told = is_lost && (!is_shadow || plugin.spec.scope.mode == Mode::Shadow);
             plugin.tables = tables.map(|tables| tables.into_iter().collect());
-            plugin.untold = Some(plugin.suspend_as_unfit(reason)).filter(|_| !is_lost);
+            plugin.untold = Some(plugin.suspend_as_unfit(reason)).filter(|_| !is_told);
         }
         Ok(plugin)
     }
 
     pub fn fit(&self) -> Fit {
         let tables = self.tables.as_ref().map(|tables| tables.iter().cloned().collect());
-        // What was told in the shadow paged nobody.
-        let is_told = self.untold.is_none() && self.spec.scope.mode == Mode::Enforce;
-        Fit { tables, is_lost: self.is_unfit && is_told }
+        let is_shadow = self.spec.scope.mode == Mode::Shadow;
+        Fit { tables, is_lost: self.is_unfit && self.untold.is_none(), is_shadow }
     }
 
     pub fn name(&self) -> &str {

@@ -15,12 +15,14 @@ fn await_snapshot(world: &World) {
 #[test]
 fn after_a_gap_a_row_is_unknown_until_a_new_snapshot() {
     let world = store(STORE);
-    let rule = r#"table = 'refunds', code = 'over', condition = 'lookup("orders", 1).total > 50'"#;
-    world.install("alert", &format!("rules = [{{ {rule} }}]"));
+    world.write(
+        "plugins/strict.toml",
+        "wasm = 'looker.wasm'\nsettings = { table = 'orders', keys = [['1']], gives_up = true }",
+    );
     world.db.run(HIDE);
     (0..6).for_each(|_| drop(world.db.run("INSERT INTO refunds DEFAULT VALUES")));
     await_snapshot(&world);
-    let findings = world.json("findings --plugin alert");
+    let findings = world.json("findings --plugin strict");
     assert_eq!(each(&findings, "code"), ["row_unknown"; 6], "six in a row suspend nothing");
     assert_says(
         findings[0]["message"].as_str().unwrap(),

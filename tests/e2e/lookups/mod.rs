@@ -44,7 +44,9 @@ fn order(world: &World) -> Value {
 #[track_caller]
 fn assert_replays_alike(world: &World) {
     world.write("export.jsonl", world.ok("log --json"));
-    let (live, replayed) = (world.json("findings"), world.json("replay export.jsonl"));
+    let [live, replayed] = ["findings", "replay export.jsonl"].map(|command| {
+        Vec::from_iter(world.json(command).into_iter().filter(|it| it["commit_lsn"].is_string()))
+    });
     assert_eq!(each(&replayed, "message"), each(&live, "message"));
     world.ok("verify export.jsonl");
     world.ok("verify");
@@ -98,11 +100,15 @@ fn a_refund_is_held_to_an_order_that_is_older_than_the_witness(version: u32) {
 #[test]
 fn a_large_transaction_keeps_the_mirror_current_with_the_other_key_off() {
     let world = store(STORE);
+    world
+        .db
+        .run("ALTER TABLE orders ALTER note SET STORAGE EXTERNAL, SET (toast_tuple_target = 128)");
+    world.catch_up();
     world.db.run(
         "INSERT INTO refunds (amount) SELECT generate_series(1, 1500); UPDATE orders SET total = 1;
-         UPDATE orders SET note = (SELECT string_agg(md5(n::text), '') FROM generate_series(1, 500) n)",
+         UPDATE orders SET card = repeat('4', 99), note = (SELECT string_agg(md5(n::text), '') FROM generate_series(1, 60) n)",
     );
-    world.db.run("UPDATE orders SET total = 2");
+    world.db.run("UPDATE orders SET total = 2 WHERE id = 1");
     world.db.run("UPDATE orders SET total = 3; TRUNCATE orders; INSERT INTO orders VALUES (1, 4)");
     world.catch_up();
     let seen = answers(&world.json("findings"));
@@ -111,9 +117,10 @@ fn a_large_transaction_keeps_the_mirror_current_with_the_other_key_off() {
     assert_eq!(json!(totals), json!([["100", "1"], ["1", "2"], ["2", "4"]]));
     assert_eq!(
         seen[1]["after"]["note"].as_str().unwrap().len(),
-        16_000,
+        1920,
         "Postgres did not send it again"
     );
+    assert_eq!(world.transactions()[1]["changes"][0]["new"]["note"], json!({"u": true}));
     assert_eq!(world.records("changes")[0]["changes"].as_array().unwrap().len(), 4);
     assert_replays_alike(&world);
 }

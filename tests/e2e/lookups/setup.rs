@@ -8,7 +8,7 @@ fn init_lets_the_witness_read_the_mirrored_tables_and_no_others() {
     let readable = |world: &World| {
         world.db.value(
             "SELECT string_agg(tablename, ' ') FROM pg_tables WHERE schemaname = 'public'
-             AND has_table_privilege('deedglass_witness', 'public.' || tablename, 'SELECT')",
+             AND has_table_privilege('deedglass_witness', schemaname || '.' || tablename, 'SELECT')",
         )
     };
     assert_eq!(readable(&world), "orders");
@@ -54,18 +54,21 @@ fn a_table_whose_rows_have_no_sure_key_is_refused() {
 fn a_snapshot_blocks_no_writer_and_gives_way_to_ddl() {
     let mut world = World::bare(STORE);
     world.db.run(
-        "INSERT INTO orders SELECT n, n, NULL, repeat('x', 200) FROM generate_series(3, 100000) n",
+        "INSERT INTO orders SELECT n, n, NULL, repeat('x', 100) FROM generate_series(3, 300000) n",
     );
     world.init();
     let mut host = world.spawn("run");
     let is_copying = "SELECT count(*) FROM pg_stat_progress_copy WHERE tuples_processed > 0";
     until("it is under way", || world.db.value(is_copying) == "1");
-    world.db.run(
-        "SET lock_timeout = '1ms'; UPDATE orders SET total = 8 WHERE id = 1; RESET lock_timeout",
-    );
-    world.db.run("ALTER TABLE orders ALTER total SET STATISTICS 5");
+    host.signal(Signal::SIGSTOP);
+    world.db.run("UPDATE orders SET total = 8 WHERE id = 1");
+    let migrator = world.session();
+    let migration = std::thread::spawn(move || migrator.run("BEGIN; LOCK orders; COMMIT"));
+    until("it waits", || world.db.value("SELECT count(*) FROM pg_locks WHERE NOT granted") == "1");
+    host.signal(Signal::SIGCONT);
+    migration.join().unwrap();
     host.wait_for("gave way to a session that waited");
-    host.wait_for("mirrored 100000 rows");
+    host.wait_for("mirrored 300000 rows");
     host.stop();
 }
 

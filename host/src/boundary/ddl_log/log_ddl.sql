@@ -3,6 +3,7 @@ DECLARE
     source text;
     mark text;
     start int;
+    found_at int;
     words name[];
     tables oid[] := '{}';
     types oid[];
@@ -27,7 +28,10 @@ BEGIN
                 -- In a long script, each command goes on from where the last was found.
                 mark := extract(epoch FROM statement_timestamp()) || ' ';
                 start := coalesce(substring(current_setting('deedglass.place', true) FROM '^' || mark || '(\d{1,6})$')::int, 0);
-                start := regexp_instr(source COLLATE "C", '\m' || replace(tg_tag, ' ', '\s+') || '\M', start + 1, 1, 0, 'i');
+                found_at := regexp_instr(
+                    source COLLATE "C", '(?:^|;)(?:\s|--[^\n]*\n|/\*[^*]*\*+/)*(' || replace(tg_tag, ' ', '\s+') || ')\M',
+                    start + 1, 1, 0, 'i', 1);
+                start := greatest(start, found_at, 1);
                 PERFORM set_config('deedglass.place', mark || start, false);
                 source := substr(source, start, 2048);
             END IF;

@@ -64,7 +64,7 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
                 Record::Transaction(tx) if after.transactions > before.transactions => {
                     nanos.push((after.time - before.time).as_nanos() as u64);
                     fuel.push(after.fuel - before.fuel);
-                    changes += tx.changes().len();
+                    changes += (0..tx.tables.len()).map(|table| tx.kept_of(table)).sum::<u64>();
                 }
                 Record::Transaction(_) => skipped += 1,
                 _ => {}

@@ -3,11 +3,10 @@
 use super::json::{Entries, check_distinct};
 use super::line::{ChangeLine, MessageLine, PartLine, TransactionLine, read_row};
 use super::tables::Tables;
-use crate::evidence::builder::MAX_IMAGE_BYTES;
 use crate::evidence::canonical::key_order;
 use crate::evidence::conceal::parse_sha256;
 use crate::evidence::op::{Counts, Op};
-use crate::evidence::packed::Appended;
+use crate::evidence::packed::{Appended, MAX_IMAGE_BYTES};
 use crate::evidence::rest::ENDS_WHOLE;
 use crate::evidence::transaction::{Activity, Transaction};
 use crate::evidence::value::Images;

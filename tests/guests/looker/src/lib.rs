@@ -13,6 +13,9 @@ struct Looker {
     keys: Vec<Vec<String>>,
     #[serde(default)]
     repeat: usize,
+    /// It returns an unknown row as an error, as most plugins would.
+    #[serde(default)]
+    gives_up: bool,
 }
 
 impl Plugin for Looker {
@@ -25,6 +28,9 @@ impl Plugin for Looker {
             }
         }
         for key in &self.keys {
+            if self.gives_up {
+                tx.lookup(&self.table, key)?;
+            }
             let before = shown(tx.lookup_before(&self.table, key))?;
             let after = shown(tx.lookup(&self.table, key))?;
             report.note(
