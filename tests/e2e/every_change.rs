@@ -46,8 +46,8 @@ fn a_million_lines_are_all_checked() {
 fn the_rest_follows_its_transaction_and_every_command_covers_it() {
     let world = journal(JOURNAL.config);
     world.install("pager", "");
-    world.catch_up();
     oracle::start(&world.db);
+    world.catch_up();
     let mut recorder = world.spawn("record -o live.jsonl.zst --count 2");
     recorder.wait_for("streaming from");
     post(&world, 2, 24_001);

@@ -80,6 +80,14 @@ impl Copy {
         Ok(())
     }
 
+    /// So that a later column of that name does not get its values.
+    pub fn retire(&mut self, name: &str) {
+        if let Some(slot) = self.slot(name) {
+            // No column's name has this character.
+            self.slots[slot].column.name = format!("\0{slot}");
+        }
+    }
+
     fn slots_of(&mut self, table: &Table) -> Arc<[usize]> {
         if let Some(slots) = self.slots_of.get(&table.id) {
             return slots.clone();

@@ -135,7 +135,15 @@ impl Mirrored {
         rows: &mut RowStore,
     ) -> Result<()> {
         let mut copies = self.serving.iter_mut().chain(self.loading.as_mut().map(|it| &mut it.0));
-        let outcome = copies.try_for_each(|copy| copy.rename(renames).and(listing.admit(copy)));
+        let names = self.listing.layout.columns.iter().map(|column| &*column.name);
+        let names = names.map(|name| renames.get(name).copied().unwrap_or(name));
+        let dropped: Vec<_> =
+            names.filter(|name| listing.layout.position(name).is_none()).collect();
+        let outcome = copies.try_for_each(|copy| {
+            copy.rename(renames)?;
+            dropped.iter().for_each(|name| copy.retire(name));
+            listing.admit(copy)
+        });
         self.listing = listing;
         self.shown = None;
         self.settle(outcome.map_err(Into::into), rows)

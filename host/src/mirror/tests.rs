@@ -141,3 +141,20 @@ fn a_snapshot_that_lacks_a_part_never_answers() {
         assert_eq!(fed.ask(2, Moment::After).starts_with("unknown"), !is_whole);
     }
 }
+
+#[test]
+fn a_column_that_comes_back_does_not_have_its_old_values() {
+    let boundary = |names: &[&str]| {
+        let columns: Vec<_> = names.iter().map(|name| json!({"name": name})).collect();
+        json!({"type": "boundary", "watched": ["t", "u"], "mirrored_tables": ["t"],
+               "tables": {"t": {"key": ["id"], "columns": columns}}})
+    };
+    let mut fed = Fed::default();
+    fed.feed(boundary(&["id", "v"]));
+    fed.feed(json!({"type": "rows", "table": "t", "rows": [{"id": 1, "v": "a"}]}));
+    fed.feed(json!({"type": "transaction", "changes": [{"op": "T", "table": "u"}]}));
+    assert_eq!(fed.ask(1, Moment::After), "a");
+    fed.feed(boundary(&["id"]));
+    fed.feed(boundary(&["id", "v"]));
+    assert_eq!(fed.ask(1, Moment::After), "Absent");
+}

@@ -106,7 +106,7 @@ fn a_large_transaction_keeps_the_mirror_current_with_the_other_key_off() {
     world.catch_up();
     world.db.run(
         "INSERT INTO refunds (amount) SELECT generate_series(1, 1500); UPDATE orders SET total = 1;
-         UPDATE orders SET card = repeat('4', 99), note = (SELECT string_agg(md5(n::text), '') FROM generate_series(1, 60) n)",
+         UPDATE orders SET card = repeat('4', 3000), note = (SELECT string_agg(md5(n::text), '') FROM generate_series(1, 20) n)",
     );
     world.db.run("UPDATE orders SET total = 2 WHERE id = 1");
     world.db.run("UPDATE orders SET total = 3; TRUNCATE orders; INSERT INTO orders VALUES (1, 4)");
@@ -117,7 +117,7 @@ fn a_large_transaction_keeps_the_mirror_current_with_the_other_key_off() {
     assert_eq!(json!(totals), json!([["100", "1"], ["1", "2"], ["2", "4"]]));
     assert_eq!(
         seen[1]["after"]["note"].as_str().unwrap().len(),
-        1920,
+        640,
         "Postgres did not send it again"
     );
     assert_eq!(world.transactions()[1]["changes"][0]["new"]["note"], json!({"u": true}));

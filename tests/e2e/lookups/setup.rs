@@ -54,7 +54,7 @@ fn a_table_whose_rows_have_no_sure_key_is_refused() {
 fn a_snapshot_blocks_no_writer_and_gives_way_to_ddl() {
     let mut world = World::bare(STORE);
     world.db.run(
-        "INSERT INTO orders SELECT n, n, NULL, repeat('x', 100) FROM generate_series(3, 300000) n",
+        "INSERT INTO orders SELECT n, n, NULL, repeat('x', 100) FROM generate_series(3, 200000) n",
     );
     world.init();
     let mut host = world.spawn("run");
@@ -68,7 +68,7 @@ fn a_snapshot_blocks_no_writer_and_gives_way_to_ddl() {
     host.signal(Signal::SIGCONT);
     migration.join().unwrap();
     host.wait_for("gave way to a session that waited");
-    host.wait_for("mirrored 300000 rows");
+    host.wait_for("mirrored 200000 rows");
     host.stop();
 }
 

@@ -69,6 +69,12 @@ impl Stream<'_> {
         let began = Instant::now();
         let mut taken = self.take_snapshot(&plan, exported.as_ref()).await?;
         if !matches!(taken, Taken::Whole) && exported.take().is_some() {
+            if let Taken::Failed(problem) = &taken {
+                tracing::warn!(
+                    "{}: the first snapshot of {name} failed: {problem}",
+                    self.session.id()
+                );
+            }
             taken = self.take_snapshot(&plan, None).await?;
         }
         self.session.flush_and_wait().await?;
