@@ -58,24 +58,6 @@ fn each_bundled_plugin_passes_its_fixtures_freshly_built_and_as_embedded() {
     );
 }
 
-fn example_builds_and_passes(language: &str) {
-    let (folder, example) = (Folder::new(), repository().join("plugins/examples").join(language));
-    Ran::of(&mut folder.program(example.join("build"))).exits(0);
-    let ran = Ran::of(folder.command("plugin test").arg(example)).exits(0);
-    assert_says(&ran.stdout, &["passed, 0 failed"]);
-    assert_says(&ran.stderr, &[&format!("plugin {language}: ")]);
-}
-
-#[test]
-fn the_python_example_builds_and_passes() {
-    example_builds_and_passes("python");
-}
-
-#[test]
-fn the_javascript_example_builds_and_passes() {
-    example_builds_and_passes("javascript");
-}
-
 #[test]
 fn plugin_test_shows_a_diff_updates_and_reports_to_junit() {
     let folder = Folder::new();

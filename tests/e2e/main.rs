@@ -33,6 +33,7 @@ mod every_change;
 mod evidence;
 mod init;
 mod input;
+mod languages;
 mod layering;
 mod lookups;
 mod migrations;

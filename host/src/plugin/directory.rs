@@ -17,6 +17,8 @@ use crate::evidence::record::Mode;
 use crate::text;
 
 pub const BASELINE: &str = "baseline/";
+/// Not settings files, so that a plugin's own project folder is a plugin directory too.
+const PROJECT_FILES: [&str; 2] = ["Cargo.toml", "pyproject.toml"];
 
 /// A plugin ready to start.
 #[derive(Clone)]
@@ -177,10 +179,8 @@ fn names_in(dir: &Path) -> Result<BTreeSet<String>> {
     for entry in std::fs::read_dir(dir).with_context(unreadable)? {
         let file = entry.with_context(unreadable)?.file_name().to_string_lossy().into_owned();
         let stem = file.strip_suffix(".wasm").or(file.strip_suffix(".toml"));
-        // Cargo.toml makes a plugin's own project folder a plugin directory too.
-        names.extend(
-            stem.filter(|_| !file.starts_with('.') && file != "Cargo.toml").map(str::to_owned),
-        );
+        let is_plugins = !file.starts_with('.') && !PROJECT_FILES.contains(&&*file);
+        names.extend(stem.filter(|_| is_plugins).map(str::to_owned));
     }
     Ok(names)
 }

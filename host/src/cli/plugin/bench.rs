@@ -64,7 +64,8 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
                 Record::Transaction(tx) if after.transactions > before.transactions => {
                     nanos.push((after.time - before.time).as_nanos() as u64);
                     fuel.push(after.fuel - before.fuel);
-                    changes += (0..tx.tables.len()).map(|table| tx.kept_of(table)).sum::<u64>();
+                    changes += tx.changes().len() as u64;
+                    changes += tx.rest.as_ref().map_or(0, |rest| rest.kept());
                 }
                 Record::Transaction(_) => skipped += 1,
                 _ => {}
@@ -92,6 +93,11 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
         fuel.row("fuel", |fuel| HumanCount(fuel).to_string()),
     ];
     out.table(&["per transaction", "mean", "median", "p99", "max"], rows)?;
+    if changes > 0 {
+        let time = before.time.div_f64(changes as f64);
+        let fuel = HumanCount(before.fuel / changes);
+        out.line(format_args!("per kept change {time:.1?} and {fuel} fuel"))?;
+    }
     out.line(format_args!("peak memory {}", HumanBytes(before.peak_memory as u64)))?;
     let failures = before.failures;
     out.line(format_args!("transactions {transactions}, skipped {skipped}, kept changes {changes}, findings {findings}, failures {failures}"))?;

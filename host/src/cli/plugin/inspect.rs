@@ -1,12 +1,13 @@
 //! `plugin inspect`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use indicatif::HumanBytes;
 
 use crate::cli::output::{BOLD, Out};
 use crate::cli::{Common, Outcome};
+use crate::ops::project::{self, Language};
 use crate::plugin::{Runtime, bundled, read_component};
 
 /// Show a plugin's description, settings, WIT version, imports and digest
@@ -15,7 +16,7 @@ use crate::plugin::{Runtime, bundled, read_component};
   pgwitness plugin inspect row-limit
   pgwitness plugin inspect my-policy.wasm")]
 pub struct Args {
-    /// A component's file, or the name of an installed or bundled plugin
+    /// A component's file, a plugin's folder, or the name of an installed or bundled plugin
     plugin: PathBuf,
 }
 
@@ -23,8 +24,12 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     let name = args.plugin.to_string_lossy();
     let named = |cause| anyhow!("cannot load {name}: {cause:#}");
     let installed = common.plugins_dir().join(format!("{name}.wasm"));
+    let file = match &args.plugin {
+        dir if Language::of(dir).is_some() => built_in(dir)?,
+        file => file.clone(),
+    };
     // The bare file where there is one: a settings file that no longer fits must not get in the way.
-    let compiled = match [&args.plugin, &installed].into_iter().find(|file| file.is_file()) {
+    let compiled = match [&file, &installed].into_iter().find(|file| file.is_file()) {
         Some(file) => Runtime::new()?.compile(&read_component(file)?).map_err(named)?,
         None => match super::find(&args.plugin, common)? {
             Some(spec) => spec.compiled.clone(),
@@ -61,4 +66,12 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     out.styled_line(BOLD, "[settings]")?;
     description.settings.trim().lines().try_for_each(|line| out.line(line))?;
     Ok(Outcome::Fine)
+}
+
+fn built_in(dir: &Path) -> Result<PathBuf> {
+    let wasm = dir.join(format!("{}.wasm", project::name_of(dir)?));
+    if !wasm.exists() {
+        bail!("{} does not exist; run `pgwitness plugin build`", wasm.display());
+    }
+    Ok(wasm)
 }

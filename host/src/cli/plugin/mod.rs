@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 
 use super::output::Out;
 use super::{Common, Outcome};
-use crate::ops::project;
+use crate::ops::project::{self, Language};
 use crate::plugin::Spec;
 use crate::plugin::directory::Loader;
 
@@ -23,12 +23,17 @@ use crate::plugin::directory::Loader;
   pgwitness plugin new no-big-refunds && cd no-big-refunds
   pgwitness plugin build && pgwitness plugin test")]
 pub enum Command {
-    /// Make a folder with a small working plugin in Rust, a unit test and a fixture
+    /// Make a folder with a small working plugin, its settings and a fixture
     New {
         /// The folder, which also names the plugin
         name: PathBuf,
+        /// The language to write it in
+        #[arg(long, value_enum, default_value_t = Language::Rust)]
+        lang: Language,
     },
     /// Build the plugin in a folder, leaving NAME.wasm there
+    ///
+    /// For Python or JavaScript, it first installs the pinned build tools into the folder.
     Build {
         #[arg(default_value = ".")]
         dir: PathBuf,
@@ -56,9 +61,17 @@ pub fn run(command: Command, common: &Common, out: &mut Out) -> Result<Outcome> 
         Command::Remove { name } => return install::remove(&name, common, out),
         Command::State(args) => return state::run(args, common, out),
         Command::List => return install::list(common, out),
-        Command::New { name } => {
-            project::create(&name)?;
-            (name, "In it, run `cargo test`, `pgwitness plugin build` and `pgwitness plugin test`.")
+        Command::New { name, lang } => {
+            project::create(&name, lang)?;
+            let advice = match lang {
+                Language::Rust => {
+                    "In it, run `cargo test`, `pgwitness plugin build` and `pgwitness plugin test`."
+                }
+                Language::Python | Language::Javascript => {
+                    "In it, run `pgwitness plugin build` and `pgwitness plugin test`."
+                }
+            };
+            (name, advice)
         }
         Command::Build { dir } => {
             (project::build(&dir)?, "`pgwitness plugin test` runs it on its fixtures.")
@@ -88,7 +101,7 @@ fn find(plugin: &Path, common: &Common) -> Result<Option<Arc<Spec>>> {
     };
     let (wasm, settings, name) = match plugin {
         file if file.is_file() => (file.to_owned(), file.with_extension("toml"), stem(file)?),
-        dir if dir.join("Cargo.toml").exists() => in_dir(dir, project::name_of(dir)?),
+        dir if Language::of(dir).is_some() => in_dir(dir, project::name_of(dir)?),
         name => in_dir(&common.plugins_dir(), name.to_string_lossy().into_owned()),
     };
     (wasm.exists() || settings.exists())

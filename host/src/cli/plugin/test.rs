@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::cli::output::{BAD, DOUBTFUL, GOOD, Out, PLAIN};
 use crate::cli::{Common, Outcome};
-use crate::ops::project;
+use crate::ops::project::{self, Language};
 use crate::pipeline::fixture::{self, Fixture};
 use crate::plugin::directory::Loader;
 
@@ -62,7 +62,7 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     if !wasm.exists() {
         bail!("{} does not exist; run `pgwitness plugin build`, or pass --wasm", wasm.display());
     }
-    warn_if_stale(&wasm, &args.dir.join("src"));
+    warn_if_stale(&wasm, &args.dir);
     let (mut loader, mut cases) = (Loader::default(), Vec::new());
     for fixture in fixture::all_in(&args.dir.join("fixtures"))? {
         let settings = if fixture.settings.exists() {
@@ -95,14 +95,10 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     }
 }
 
-fn warn_if_stale(wasm: &Path, sources: &Path) {
+fn warn_if_stale(wasm: &Path, dir: &Path) {
+    let Some(language) = Language::of(dir) else { return };
     let modified = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
-    if std::fs::read_dir(sources)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .any(|source| modified(&source.path()) > modified(wasm))
-    {
+    if language.sources(dir).any(|source| modified(&source) > modified(wasm)) {
         tracing::warn!(
             "{} is older than its sources; run `pgwitness plugin build`",
             wasm.display()
