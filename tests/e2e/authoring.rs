@@ -22,7 +22,7 @@ fn the_tutorial_works_as_typed_outside_the_repository() {
             "test result: ok. 1 passed",
             "not caught yet",
             "2 passed, 0 failed",
-            "pgwitness:plugin@1.0.0",
+            "pgwitness:plugin@1.1.0",
             "peak memory",
             "1 violation",
         ],

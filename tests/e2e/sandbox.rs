@@ -136,7 +136,7 @@ fn a_file_that_is_no_plugin_is_named_in_plain_words() {
         (Vec::new(), "not a WebAssembly component"),
         (wat::parse_str("(module)").unwrap(), "core WebAssembly module"),
         (wat::parse_str("(component)").unwrap(), "another world"),
-        (hooks("1.1.0"), "upgrade pgwitness"),
+        (hooks("1.2.0"), "upgrade pgwitness"),
         (hooks("1.0.0"), "does not match"),
         (real[..real.len() / 2].to_vec(), "partly written"),
     ] {
