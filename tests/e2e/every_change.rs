@@ -84,6 +84,7 @@ fn the_rest_follows_its_transaction_and_every_command_covers_it() {
 
     let shown = world.json("show").remove(0);
     assert!(seqs(&shown["changes"]).chain(seqs(&shown["more_changes"])).eq(1..=1501));
+    assert!(!world.ok("log").contains("images_truncated"));
     assert_says(&world.ok("show"), &["#1501 update"]);
     let found = world.run("log --json --table lines --key 20000").exits(0);
     assert_eq!(each(&json_lines(&found.stdout), "type"), ["transaction", "finding", "changes"]);
@@ -126,6 +127,7 @@ fn past_the_size_or_with_the_key_off_the_cap_is_told() {
             &["changes to public.lines_a were kept"],
         );
         assert_says(&world.ok("findings"), &["reached on part of the rows"]);
+        assert_says(&world.ok("log"), &["[images_truncated]"]);
         let parts = world.records("changes");
         assert_eq!(!parts.is_empty(), has_rest);
         assert!(parts.iter().all(|part| part["whole"] == false));

@@ -81,7 +81,7 @@ fn records(
     }
     match (&group.first.record, group.verdict) {
         (Record::Transaction(tx), Some(verdict)) => {
-            render::transaction(out, tx, verdict)?;
+            render::transaction(out, tx, verdict, evidence.rest_of(group).is_whole()?)?;
             let mut part = Some(tx.clone()).filter(|_| !filter.key.is_empty());
             while let Some(changes) = part {
                 let mut of_the_row = changes.changes().filter(|it| filter.picks_change(*it));

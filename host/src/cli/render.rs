@@ -9,7 +9,7 @@ use crate::evidence::change::Change;
 use crate::evidence::op::Op;
 use crate::evidence::packed::PackedImage;
 use crate::evidence::record::{Class, Gap, PluginInForce, Record};
-use crate::evidence::transaction::{Activity, Transaction};
+use crate::evidence::transaction::{Activity, Transaction, flag};
 use crate::evidence::verdict::Verdict;
 use crate::text::{counted, first_few, shortened};
 
@@ -52,7 +52,12 @@ fn counts(activity: &Activity) -> String {
 }
 
 /// A transaction in one line.
-pub fn transaction(out: &mut Out, tx: &Transaction, verdict: Verdict) -> Result<()> {
+pub fn transaction(
+    out: &mut Out,
+    tx: &Transaction,
+    verdict: Verdict,
+    has_whole_rest: bool,
+) -> Result<()> {
     let tables = if tx.tables.is_empty() {
         "no changes seen".into()
     } else {
@@ -61,14 +66,9 @@ pub fn transaction(out: &mut Out, tx: &Transaction, verdict: Verdict) -> Result<
     out.put(DIM, format_args!("{}  {}  ", tx.committed_at.brief(), tx.commit_lsn))?;
     out.put(verdict_style(verdict), format_args!("{verdict:<12}"))?
         .put(PLAIN, format_args!("  {}  {tables}", author(tx)))?;
-    out.styled_line(
-        DOUBTFUL,
-        if tx.flags.is_empty() {
-            String::new()
-        } else {
-            format!("  [{}]", first_few(&tx.flags, ", "))
-        },
-    )
+    let flags = tx.flags.iter().filter(|it| !has_whole_rest || *it != flag::IMAGES_TRUNCATED);
+    let flags = first_few(flags, ", ");
+    out.styled_line(DOUBTFUL, if flags.is_empty() { flags } else { format!("  [{flags}]") })
 }
 
 /// The line that a replay's findings follow.

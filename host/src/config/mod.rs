@@ -25,6 +25,7 @@ use self::sink::SinkConfig;
 use self::toml_file::TomlFile;
 use crate::boundary::Scope;
 use crate::evidence::assemble::Options;
+use crate::evidence::boundary::MAX_MIRRORED_TABLES;
 use crate::evidence::builder::{DEFAULT_MAX_IMAGES, Overflow};
 use crate::evidence::conceal::Concealer;
 use crate::evidence::name::{LEDGER, TableName};
@@ -281,6 +282,10 @@ fn mirrored_tables(
     list: &[Spanned<String>],
     watched: &[TableName],
 ) -> Result<Vec<TableName>> {
+    if let Some(surplus) = list.get(MAX_MIRRORED_TABLES) {
+        let problem = format!("at most {MAX_MIRRORED_TABLES} tables can be mirrored; list fewer");
+        return Err(source.error_at(surplus.span(), &problem));
+    }
     for typed in list {
         if let Ok(table) = typed.get_ref().parse::<TableName>()
             && !watched.contains(&table)

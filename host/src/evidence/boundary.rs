@@ -9,6 +9,8 @@ use super::name::{self, LEDGER, TableName};
 use super::table::Layout;
 use crate::text;
 
+pub const MAX_MIRRORED_TABLES: usize = 1000;
+
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Boundary {

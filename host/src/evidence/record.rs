@@ -162,6 +162,7 @@ impl Event {
     pub const SILENCED: &str = "silenced";
     pub const SILENCE_ENDED: &str = "silence_ended";
     pub const STATE_SET: &str = "plugin_state_set";
+    pub const MIRROR_DISCARDED: &str = "mirror_discarded";
     pub const GAP_STILL_OPEN: &str = "gap_still_open";
     pub const WRITES_FAILING: &str = "writes_failing";
     pub const SYNCHRONOUS_STANDBY: &str = "synchronous_standby";
@@ -369,7 +370,11 @@ impl Record {
             Self::Halt(halt) => (Class::Gap, Severity::Critical, None, &halt.code, &halt.detail),
             Self::Event(event) => {
                 let (class, severity) = match event.code.as_str() {
-                    Event::PRUNED | Event::SILENCED | Event::SILENCE_ENDED | Event::STATE_SET => {
+                    Event::PRUNED
+                    | Event::SILENCED
+                    | Event::SILENCE_ENDED
+                    | Event::STATE_SET
+                    | Event::MIRROR_DISCARDED => {
                         return None;
                     }
                     Event::FORGED_MARKER_NONTX => (Class::Violation, Severity::Warning),

@@ -25,6 +25,7 @@ const MAX_REMEMBERED_LAYOUTS: usize = 4096;
 #[error("{0}")]
 pub struct Doubt(pub &'static str);
 
+pub const RETYPED: Doubt = Doubt("one of its columns has a new type");
 const MISFIT: Doubt = Doubt("a change did not fit the rows that were known");
 
 #[derive(Serialize, Deserialize)]
@@ -88,23 +89,27 @@ impl Copy {
         }
     }
 
-    fn slots_of(&mut self, table: &Table) -> Arc<[usize]> {
+    fn slots_of(&mut self, table: &Table) -> Result<Arc<[usize]>, Doubt> {
         if let Some(slots) = self.slots_of.get(&table.id) {
-            return slots.clone();
+            return Ok(slots.clone());
         }
         let mut found = Vec::new();
         for column in &table.layout.columns {
             let name = column.name_in_boundary();
-            found.push(self.slot(name).unwrap_or(self.slots.len()));
-            if found.last() == Some(&self.slots.len()) {
+            let slot = self.slot(name).unwrap_or_else(|| {
                 let column = Column::new(name.into(), column.type_name.clone());
                 self.slots.push(Slot { column, is_concealed: false, is_whole: false });
+                self.slots.len() - 1
+            });
+            if spell_apart(&self.slots[slot].column.type_name, &column.type_name) {
+                return Err(RETYPED);
             }
+            found.push(slot);
         }
         if self.slots_of.len() == MAX_REMEMBERED_LAYOUTS {
             self.slots_of.clear();
         }
-        self.slots_of.entry(table.id).or_insert(found.into()).clone()
+        Ok(self.slots_of.entry(table.id).or_insert(found.into()).clone())
     }
 
     /// An image's values by slot. What it leaves out because it is as in `old` is taken from there.
@@ -114,7 +119,7 @@ impl Copy {
         image: PackedImage<'a>,
         old: Option<PackedImage<'a>>,
     ) -> Result<Vec<Value<'a>>, Doubt> {
-        let slots = self.slots_of(table);
+        let slots = self.slots_of(table)?;
         let mut row = vec![Value::Absent; self.slots.len()];
         for (position, &slot) in slots.iter().enumerate() {
             row[slot] = match image.get(position) {
@@ -188,6 +193,20 @@ impl Copy {
         }
         if is_exact && !fits { Err(MISFIT.into()) } else { Ok(()) }
     }
+}
+
+/// Whether a column can go from one type to the other with no rewrite, and its values then read
+/// otherwise. Other names may differ by chance: the stream does not tell of a type's rename.
+fn spell_apart(a: &str, b: &str) -> bool {
+    let family = |name: &str| match name {
+        "timestamp" | "timestamptz" => Some("time"),
+        "cidr" | "inet" => Some("address"),
+        "int4" | "oid" | "regclass" | "regproc" | "regprocedure" | "regoper" | "regoperator"
+        | "regtype" | "regrole" | "regnamespace" | "regconfig" | "regdictionary"
+        | "regcollation" => Some("oid"),
+        _ => None,
+    };
+    a != b && family(a).is_some() && family(a) == family(b)
 }
 
 /// Gives a row's absent columns the values that another has.

@@ -23,12 +23,18 @@ impl Equality {
         }
     }
 
+    /// Whether a row could have this key in a form that is filed apart. Only the server's locale
+    /// knows the cases of letters past ASCII.
+    pub fn may_miss(self, text: &str) -> bool {
+        self == Self::Caseless && !text.is_ascii()
+    }
+
     /// Appends one part of a key. Its length leads, so that whole numbers sort as Postgres sends them.
     pub fn append(self, text: &str, key: &mut Vec<u8>) {
         let text = match self {
             Self::Text => text.into(),
             Self::Number => plain_number(text),
-            Self::Caseless => text.to_lowercase().into(),
+            Self::Caseless => text.to_ascii_lowercase().into(),
             Self::Unpadded => text.trim_end_matches(' ').into(),
         };
         match u8::try_from(text.len()) {
@@ -77,6 +83,7 @@ mod tests {
             ("int4", "", "0", false),
             ("text", "042", "42", false),
             ("uuid", "A0EE", "a0ee", true),
+            ("citext", "É", "é", false),
             ("bpchar", "ab  ", "ab", true),
             ("varchar", "ab ", "ab", false),
         ] {

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Mirror;
@@ -139,9 +139,13 @@ impl Shown {
 }
 
 impl Mirror {
-    /// `key` is in the order of the table's key.
-    pub fn lookup(&mut self, name: &str, key: &[String], moment: Moment) -> Result<Answer> {
-        self.find(name, key, moment).with_context(|| self.rows.trouble())
+    /// `key` is in the order of the table's key. `None` if the rows cannot be read. That is the
+    /// host's failure and not the plugin's, so [`Self::pass`] then returns it.
+    pub fn lookup(&mut self, name: &str, key: &[String], moment: Moment) -> Option<Answer> {
+        if self.failure.is_some() {
+            return None;
+        }
+        self.find(name, key, moment).map_err(|error| self.failure = Some(error)).ok()
     }
 
     fn find(&mut self, name: &str, key: &[String], moment: Moment) -> Result<Answer> {
@@ -168,7 +172,11 @@ impl Mirror {
             }
         }
         let found = if replaced.is_some() { replaced } else { rows.get(shelf, &bytes)? };
-        let Some(found) = found.flatten() else { return Ok(Answer::Missing) };
+        let Some(found) = found.flatten() else {
+            let may_miss = key.iter().zip(&copy.key).any(|(text, (_, it))| it.may_miss(text));
+            let why = "its key may match in another case, which only the server can tell";
+            return Ok(if may_miss { Answer::Unknown(why.into()) } else { Answer::Missing });
+        };
         let row = copy::decode(&found)?;
         shown.take_if(|shown| shown.slot_count != copy.slots.len());
         Ok(shown.get_or_insert_with(|| Shown::new(name, &listing.layout, copy)).answer(row))

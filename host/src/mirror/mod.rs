@@ -16,14 +16,14 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 pub use self::lookup::{Answer, Moment};
 use self::rows::RowStore;
 pub use self::table::{Coverage, Standing};
 use self::table::{Listing, Mirrored};
-use crate::evidence::boundary::Boundary;
+use crate::evidence::boundary::{Boundary, MAX_MIRRORED_TABLES};
 use crate::evidence::chain::Head;
 use crate::evidence::record::{Event, Record};
 use crate::evidence::transaction::Transaction;
@@ -48,6 +48,8 @@ pub struct Mirror {
     rows: RowStore,
     /// The transaction that was applied last, until the plugins are done with it.
     in_hand: Option<Arc<Transaction>>,
+    /// Of a lookup since then.
+    failure: Option<anyhow::Error>,
 }
 
 #[derive(Default, Clone)]
@@ -75,7 +77,7 @@ impl Mirror {
         let mut rows = RowStore::at(path);
         let saved = rows.saved_state().and_then(|json| serde_json::from_slice::<State>(&json).ok());
         match saved {
-            Some(state) if is_usable(state.head)? => Ok(Self { state, rows, in_hand: None }),
+            Some(state) if is_usable(state.head)? => Ok(Self { state, rows, ..Self::default() }),
             _ => {
                 rows.remove()?;
                 Ok(Self { rows, ..Self::default() })
@@ -97,7 +99,7 @@ impl Mirror {
             return self.rows.remove();
         }
         self.state.head = head;
-        self.rows.save(&serde_json::to_vec(&self.state)?).with_context(|| self.rows.trouble())
+        self.rows.save(&serde_json::to_vec(&self.state)?).map_err(|error| self.rows.explain(error))
     }
 
     pub fn standings(&self) -> BTreeMap<String, Standing> {
@@ -117,15 +119,23 @@ impl Mirror {
 
     /// After a transaction, lookups are about that one until [`Self::pass`].
     pub fn take(&mut self, record: &Record) -> Result<()> {
-        self.pass().and_then(|()| self.follow(record)).with_context(|| self.rows.trouble())
+        self.pass()?;
+        self.follow(record).map_err(|error| self.rows.explain(error))?;
+        ensure!(
+            self.state.tables.len() <= MAX_MIRRORED_TABLES,
+            "at most {MAX_MIRRORED_TABLES} tables can be mirrored; list fewer"
+        );
+        Ok(())
     }
 
     /// Forgets how the rows stood before the transaction in hand.
     pub fn pass(&mut self) -> Result<()> {
-        if self.in_hand.take().is_some() {
-            self.state.tables.values_mut().try_for_each(|table| table.pass(&mut self.rows))?;
+        let mut passed = self.failure.take().map_or(Ok(()), Err);
+        if self.in_hand.take().is_some() && passed.is_ok() {
+            passed =
+                self.state.tables.values_mut().try_for_each(|table| table.pass(&mut self.rows));
         }
-        Ok(())
+        passed.map_err(|error| self.rows.explain(error))
     }
 
     fn follow(&mut self, record: &Record) -> Result<()> {
@@ -153,6 +163,13 @@ impl Mirror {
                     if gap.tables.is_empty() || gap.tables.iter().any(is_about) {
                         let why = format!("gap {} ({}) may have hidden changes", gap.id, gap.code);
                         table.doubt(why, rows)?;
+                    }
+                }
+            }
+            Record::Event(event) if event.code == Event::MIRROR_DISCARDED => {
+                for (name, table) in tables {
+                    if event.tables.is_empty() || event.tables.contains(name) {
+                        table.doubt(event.detail.clone(), rows)?;
                     }
                 }
             }

@@ -6,7 +6,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, params};
 
 const SETTINGS: &str = "
     PRAGMA locking_mode = EXCLUSIVE;
@@ -50,16 +50,22 @@ impl RowStore {
         self.db.is_some()
     }
 
-    /// The start of an error message.
-    pub fn trouble(&self) -> String {
-        match &self.place {
-            Place::File(path) => format!(
-                "cannot keep the mirrored rows in {}; nothing is lost; free disk space, or delete \
-                 that file, which is made again from the store",
-                path.display()
-            ),
-            _ => "cannot keep the mirrored rows in a temporary file; make room in TMPDIR".into(),
-        }
+    /// Says what to do about an error. A damaged file is removed, so that it stops no later start.
+    pub fn explain(&mut self, error: anyhow::Error) -> anyhow::Error {
+        let Place::File(path) = &self.place else {
+            return error
+                .context("cannot keep the mirrored rows in a temporary file; make room in TMPDIR");
+        };
+        let path = path.display().to_string();
+        let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
+        let is_damaged = matches!(code, Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+            || error.is::<postcard::Error>();
+        let advice = if is_damaged && self.remove().is_ok() {
+            "it was damaged, and has been removed; run again, which makes it again from the store"
+        } else {
+            "free disk space, or delete that file, which is made again from the store"
+        };
+        error.context(format!("cannot keep the mirrored rows in {path}; nothing is lost; {advice}"))
     }
 
     fn db(&mut self) -> Result<Option<&Connection>> {
@@ -98,7 +104,8 @@ impl RowStore {
         log.push("-wal");
         for file in [log.into(), path.clone()] {
             if file.exists() {
-                std::fs::remove_file(&file).with_context(|| self.trouble())?;
+                std::fs::remove_file(&file)
+                    .with_context(|| format!("cannot remove {}", file.display()))?;
             }
         }
         Ok(())

@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::copy::{Copy, Doubt};
+use super::copy::{Copy, Doubt, RETYPED};
 use super::key::Equality;
 use super::lookup::{Earlier, Shown};
 use super::rows::RowStore;
 use crate::evidence::boundary::Boundary;
 use crate::evidence::op::Op;
 use crate::evidence::rows::{Rows, Snapshot};
-use crate::evidence::table::Layout;
+use crate::evidence::table::{Column, Layout};
 use crate::evidence::transaction::{Transaction, flag};
 
 /// What the boundary says of it.
@@ -69,6 +69,16 @@ impl Listing {
         let has_key = key.iter().map(part).eq(copy.key.iter().copied().map(Some));
         if !columns.is_empty() && !has_key {
             return Err(Doubt("its primary key has changed"));
+        }
+        let is_text = |name: &str| ["text", "varchar", ""].contains(&name);
+        let is_retyped = |now: &Column| {
+            let was = copy.slot(&now.name).map(|slot| &*copy.slots[slot].column.type_name);
+            was.is_some_and(|was| {
+                was != now.type_name && !(is_text(was) && is_text(&now.type_name))
+            })
+        };
+        if columns.iter().any(is_retyped) {
+            return Err(RETYPED);
         }
         let mut plain = copy.slots.iter().filter(|slot| !slot.is_concealed);
         if plain.any(|slot| self.sensitive.contains(&slot.column.name)) {
@@ -155,9 +165,6 @@ impl Mirrored {
             self.drop_loading(rows)?;
             let layout = &part.table().layout;
             let copy = Copy::new(rows.new_shelf(made)?, label.snapshot.clone(), layout);
-            if self.serving.as_ref().is_some_and(|serving| !conceals_as(serving, &copy)) {
-                self.drop_serving(rows)?;
-            }
             self.loading = Some((copy, Some(1)));
         }
         match &mut self.loading {
@@ -244,7 +251,7 @@ fn require_whole(name: &str, tx: &Transaction, activities: &[usize]) -> Result<(
         if tx.kept_of(index) < counts.total() {
             return Err(Doubt("a transaction changed more of it than was kept"));
         } else if tx.has_flag_about(flag::OLD_IMAGE_MISSING, &table.name) {
-            return Err(Doubt("Postgres did not send its old rows"));
+            return Err(Doubt("a change came without all of its old row"));
         } else if layout.key_unknown || layout.columns.iter().any(|column| column.uncertain) {
             return Err(Doubt("it was altered, and its columns could not be told apart"));
         } else if counts.truncate > 0 && table.name_in_boundary() != name {
@@ -252,13 +259,4 @@ fn require_whole(name: &str, tx: &Transaction, activities: &[usize]) -> Result<(
         }
     }
     Ok(())
-}
-
-/// Whether the old copy hides all that the new one does, and under the same key.
-fn conceals_as(old: &Copy, new: &Copy) -> bool {
-    new.snapshot
-        .concealed
-        .iter()
-        .filter_map(|name| old.slot(name))
-        .all(|slot| old.slots[slot].is_concealed && old.snapshot.key_id == new.snapshot.key_id)
 }

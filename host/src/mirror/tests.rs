@@ -105,9 +105,17 @@ fn whatever_leaves_a_row_in_doubt_makes_it_unknown_until_the_next_snapshot() {
     for (line, why) in [
         (json!({"type": "gap", "code": "c", "tables": ["public.t1"]}), "gap 2 (c)"),
         (tx(json!({"op": "T", "table": "t1"})), "partitions was truncated"),
-        (tx(json!({"op": "U", "table": "t", "new": {"id": 1, "v": "b"}})), "old rows"),
+        (tx(json!({"op": "U", "table": "t", "new": {"id": 1, "v": "b"}})), "all of its old row"),
         (tx(json!({"op": "I", "table": "t", "new": {"id": 1, "v": "b"}})), "did not fit"),
         (tx(json!({"op": "D", "table": "t", "old": {"id": 2, "v": "b"}})), "did not fit"),
+        (
+            json!({"type": "event", "code": "mirror_discarded", "detail": "d", "tables": ["public.t"]}),
+            "unknown: d",
+        ),
+        (
+            serde_json::from_str(&boundary("id", &[]).to_string().replace("text", "xml")).unwrap(),
+            "new type",
+        ),
         (boundary("v", &[]), "primary key has changed"),
         (boundary("id", &["t1.v"]), "become sensitive"),
     ] {

@@ -9,7 +9,7 @@ use super::recording::Lines;
 use super::{Pipeline, hindsight};
 use crate::evidence::decode::Decoder;
 use crate::evidence::join::Joiner;
-use crate::evidence::record::Record;
+use crate::evidence::record::{Event, Record};
 use crate::mirror::SharedMirror;
 use crate::plugin::{Spec, Start};
 use crate::spool;
@@ -180,6 +180,10 @@ struct Reader {
     /// Counted up to the first transaction.
     records_read: u64,
     seen_transaction: bool,
+    /// The number of the last record, in an export.
+    last_n: Option<u64>,
+    /// Some are missing since the last that a mirror took.
+    has_hole: bool,
     /// Set at the end, with the error that follows the last chunk if there is one.
     ending: Option<Option<anyhow::Error>>,
 }
@@ -212,6 +216,8 @@ impl Reader {
             provenance: Provenance::default(),
             records_read: 0,
             seen_transaction: false,
+            last_n: None,
+            has_hole: false,
             ending: None,
         }
     }
@@ -226,11 +232,25 @@ impl Reader {
                 Err(cause) => return Err(anyhow!("{}:{number}: {cause}", self.lines.name)),
             };
             self.provenance.typed = self.decoder.is_typed();
+            let last_n = std::mem::replace(&mut self.last_n, link.n);
+            self.has_hole |=
+                last_n.zip(link.n).is_some_and(|(last, n)| n.checked_sub(last) != Some(1));
             if !self.seen_transaction {
                 let (connector, n) = (link.connector.map(String::from), link.n);
                 self.note_start(connector, n, &record);
             }
             weight += record.weight();
+            if matches!(record, Record::Transaction(_) | Record::Rows(_))
+                && std::mem::take(&mut self.has_hole)
+            {
+                let why = "records are missing from the export".into();
+                self.joiner.finish(records);
+                records.push(Record::Event(Box::new(Event::new(
+                    record.time(),
+                    Event::MIRROR_DISCARDED,
+                    why,
+                ))));
+            }
             let joined = self.joiner.take(record, records);
             joined.map_err(|cause| anyhow!("{}:{number}: {cause}", self.lines.name))?;
         }

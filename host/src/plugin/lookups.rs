@@ -43,7 +43,7 @@ impl Context {
             return Ok(Err(refusal));
         }
         let answer = self.mirror.lock().lookup(table, key, moment);
-        Ok(Ok(match answer.map_err(|error| format_err!("{error:#}"))? {
+        Ok(Ok(match answer.ok_or_else(|| format_err!("the mirror cannot be read"))? {
             Answer::KeyHas(columns) => {
                 let (columns, given) = (text::counted(columns as u64, "column"), key.len());
                 return Ok(Err(format!(

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 
+use super::block::index::Index;
 use super::block::{BlockReader, Entry};
 use super::error::{Result, StoreError};
 use super::filter::Filter;
@@ -51,7 +52,7 @@ impl Store {
 impl RestScan<'_> {
     /// The next part or, if the filter has a key, the next with a change to that row.
     pub fn next(&mut self, filter: &Filter) -> Result<Option<Part>> {
-        while let Some(entry) = self.next_likely(filter)? {
+        while let Some(entry) = self.next_likely(|index| filter.key_may_be_in(index))? {
             let Record::Changes(part) = entry.record.clone() else { break };
             self.after = Some(entry.n);
             self.ends_whole = part.has_flag(ENDS_WHOLE);
@@ -62,7 +63,21 @@ impl RestScan<'_> {
         Ok(None)
     }
 
-    fn next_likely(&mut self, filter: &Filter) -> Result<Option<Entry>> {
+    /// Whether every change to a watched table is kept.
+    pub fn is_whole(mut self) -> Result<bool> {
+        while let Some(Entry { n, record: Record::Changes(part), .. }) =
+            self.next_likely(|_| false)?
+        {
+            if part.has_flag(ENDS_WHOLE) {
+                return Ok(true);
+            }
+            self.after = Some(n);
+        }
+        Ok(false)
+    }
+
+    /// It passes over the parts that are surely neither wanted nor the last.
+    fn next_likely(&mut self, is_wanted: impl Fn(Index<'_>) -> bool) -> Result<Option<Entry>> {
         let Some(mut after) = self.after.take() else { return Ok(None) };
         let (view, mut found) = (self.store.view()?, None);
         let whole = term(Tag::Whole, self.commit_lsn.0.to_le_bytes());
@@ -73,10 +88,7 @@ impl RestScan<'_> {
                 ));
             } else if heading.first_n <= after || !index.holds_kind(Kind::Changes) {
                 return Ok(Break(()));
-            } else if !index.holds_only(Kind::Changes)
-                || index.holds(whole)
-                || filter.key_may_be_in(index)
-            {
+            } else if !index.holds_only(Kind::Changes) || index.holds(whole) || is_wanted(index) {
                 found = Some(*heading);
                 return Ok(Break(()));
             }

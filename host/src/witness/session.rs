@@ -96,12 +96,12 @@ impl Session {
     }
 
     /// Call after reading from the stream and before decoding: a commit that follows an edit of the
-    /// config is then never decoded without it.
-    pub async fn reread_sensitive_columns(&mut self) {
-        if let Some(listed) = self.sensitive_list.poll().await {
-            self.tracker.list_sensitive(listed.columns);
-            self.key_on_file = listed.keyed;
-        }
+    /// config is then never decoded without it. Returns whether it was edited.
+    pub async fn reread_sensitive_columns(&mut self) -> bool {
+        let Some(listed) = self.sensitive_list.poll().await else { return false };
+        self.tracker.list_sensitive(listed.columns);
+        self.key_on_file = listed.keyed;
+        true
     }
 
     pub fn id(&self) -> &str {

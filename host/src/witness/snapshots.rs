@@ -12,6 +12,8 @@ const REST_FACTOR: u32 = 4;
 /// Doubled with each attempt, so that a table that is always in doubt does not fill the store.
 const FIRST_DELAY: Duration = Duration::from_millis(10);
 const MAX_DOUBLINGS: u32 = 13;
+/// The same rows would be refused again, and each try adds them all to the store.
+const DELAY_ONCE_REFUSED: Duration = Duration::from_secs(24 * 3600);
 const CALM_AFTER: Duration = Duration::from_secs(300);
 
 #[derive(Default)]
@@ -63,6 +65,13 @@ impl Snapshots {
 impl Attempts {
     pub fn is_rested(&self) -> bool {
         self.last.is_none_or(|last| last.elapsed() >= self.delay)
+    }
+
+    /// For a whole snapshot that the mirror would not take.
+    pub fn note_refused(&mut self, why: String) {
+        self.last = Some(Instant::now());
+        self.delay = DELAY_ONCE_REFUSED;
+        self.problem = Some(format!("{why}; it is tried again in a day, or at a restart"));
     }
 
     pub fn note(&mut self, began: Instant, problem: Option<String>) {

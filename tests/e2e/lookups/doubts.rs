@@ -156,3 +156,65 @@ fn a_snapshot_waits_for_a_commit_that_was_streamed_and_is_not_visible_yet() {
     std::fs::rename(world.path("later"), world.path("plugins")).unwrap();
     assert_eq!(order(&world)["total"], "9");
 }
+
+#[test]
+fn a_new_type_that_needs_no_rewrite_is_a_doubt() {
+    let schema = "CREATE TABLE orders (id int PRIMARY KEY, at timestamp, card varchar(9));
+                  CREATE TABLE refunds (id serial PRIMARY KEY); INSERT INTO orders VALUES (1, '2026-01-01')";
+    let world = store(Setup { schema, ..STORE });
+    let retype = |to: &str| format!("SET timezone = 'UTC'; ALTER TABLE orders ALTER at TYPE {to}");
+    world.db.run("ALTER TABLE orders ALTER card TYPE text");
+    assert_eq!(order(&world)["at"], "2026-01-01 00:00:00");
+    assert_eq!(world.records("rows").len(), 1);
+    world.db.run(&retype("timestamptz"));
+    assert_eq!(order(&world), "unknown");
+    assert_eq!(order(&world)["at"], "2026-01-01 00:00:00+00");
+    // There and back, so that only the stream shows it.
+    world.db.run(&format!(
+        "{}; UPDATE orders SET card = 'x'; {}",
+        retype("timestamp"),
+        retype("timestamptz")
+    ));
+    assert_eq!(order(&world), "unknown");
+    assert_eq!(world.gaps(), [Value::Null; 0]);
+}
+
+#[test]
+fn digests_under_an_old_key_are_not_given_even_if_no_snapshot_can_be_taken() {
+    let mut world = store(STORE);
+    assert!(order(&world)["card"].as_str().unwrap().starts_with("sha256:"));
+    world.db.run("REVOKE SELECT ON orders FROM deedglass_witness");
+    world.set_env("KEY", "0123456789abcdef");
+    world.configure(&format!("{CONFIG}\nsensitive_key = '${{KEY}}'"));
+    assert_eq!(order(&world), "unknown");
+    world.init();
+    world.catch_up();
+    assert!(order(&world)["card"].as_str().unwrap().starts_with("hmac-sha256:"));
+    assert_replays_alike(&world);
+}
+
+#[test]
+fn a_replay_does_not_trust_a_mirror_across_a_hole_in_an_export() {
+    let world = store(STORE);
+    world.db.run("UPDATE orders SET total = 1");
+    assert_eq!(order(&world)["total"], "1");
+    let export = world.ok("log --json");
+    let lines = export.lines().filter(|line| !line.contains(r#""op":"U""#));
+    world.write("short.jsonl", lines.collect::<Vec<_>>().join("\n"));
+    let findings = world.json("replay short.jsonl");
+    assert_eq!(each(&findings, "code"), ["row", "row_unknown"]);
+    assert_says(findings[1]["message"].as_str().unwrap(), &["missing from the export"]);
+}
+
+#[test]
+fn damaged_rows_cost_one_restart_and_no_verdict() {
+    let world = store(STORE);
+    assert_eq!(order(&world)["total"], "100");
+    let mut file = std::fs::read(world.path(".pgwitness/shop.mirror")).unwrap();
+    file[2 * 4096..].fill(7);
+    world.write(".pgwitness/shop.mirror", file);
+    world.db.run("INSERT INTO refunds DEFAULT VALUES");
+    assert_says(&world.fails(2, "run --until-lsn now"), &["has been removed; run again"]);
+    world.catch_up();
+    assert_eq!(each(&world.transactions(), "verdict"), ["clean"; 2]);
+}

@@ -7,7 +7,7 @@ use super::BoundaryTracker;
 use crate::boundary::catalog::{CatalogTable, TableKind};
 use crate::boundary::mirrored;
 use crate::evidence::name::TableName;
-use crate::evidence::record::{Gap, Record};
+use crate::evidence::record::{Event, Gap, Record};
 use crate::evidence::rows::Rows;
 use crate::evidence::table::{Column, Layout};
 
@@ -73,6 +73,12 @@ impl BoundaryTracker {
         let family = boundary.family_of(&name.to_string());
         let mut named = self.cursor.gaps.all().filter(is_ahead).flat_map(|gap| &gap.tables);
         !named.any(|table| family.contains(table))
+    }
+
+    /// Has lookups in the table answer "unknown" from here on. Call between transactions.
+    pub fn discard_mirror(&mut self, table: &TableName, why: &str) {
+        let event = Event::new((self.clock)(), Event::MIRROR_DISCARDED, why.into());
+        self.record(Record::Event(Box::new(Event { tables: vec![table.to_string()], ..event })));
     }
 
     /// Call between transactions.

@@ -14,6 +14,9 @@ use crate::witness::failure::Failure;
 impl Stream<'_> {
     pub(super) async fn keep_mirrors(&mut self) -> Result<(), Failure> {
         let (config, mut notes) = (self.session.targets.running.clone(), Vec::new());
+        if let Some(keyed) = &self.session.key_on_file {
+            self.assembler.use_key(keyed);
+        }
         let exported = self.session.snapshots.exported.take();
         let mut exported = exported.filter(|it| it.1 == self.position()).map(|it| it.0);
         if !config.scope.mirrored.is_empty() && (self.finishing || exported.is_some()) {
@@ -53,11 +56,18 @@ impl Stream<'_> {
         exported: &mut Option<RowReader>,
     ) -> Result<Option<String>, Failure> {
         let name = table.to_string();
-        let plan = match self.session.tracker.plan_snapshot(table) {
+        let plan = self.session.tracker.plan_snapshot(table);
+        let mut coverage = self.standing(&name).and_then(|standing| standing.coverage);
+        if coverage.take_if(|it| !self.conceals_as_the_stream(it, plan.as_ref().ok())).is_some() {
+            self.session
+                .tracker
+                .discard_mirror(table, "its sensitive columns, or their key, have changed");
+            self.session.flush_and_wait().await?;
+        }
+        let plan = match plan {
             Ok(plan) => plan,
             Err(problem) => return Ok(Some(problem)),
         };
-        let coverage = self.standing(&name).and_then(|standing| standing.coverage);
         if coverage.is_some_and(|coverage| self.is_enough(&plan, &coverage)) {
             return Ok(None);
         }
@@ -78,27 +88,34 @@ impl Stream<'_> {
             taken = self.take_snapshot(&plan, None).await?;
         }
         self.session.flush_and_wait().await?;
-        let problem = match taken {
-            Taken::Whole => None,
-            Taken::NotYet => return Ok(None),
-            Taken::Failed(problem) => Some(problem),
-        };
-        self.session.snapshots.tables.entry(name).or_default().note(began, problem.clone());
-        Ok(problem)
+        let refusal = self.standing(&name).filter(|it| it.coverage.is_none()).map(|it| it.doubt);
+        let attempts = self.session.snapshots.tables.entry(name).or_default();
+        match (taken, refusal) {
+            (Taken::NotYet, _) => return Ok(None),
+            (Taken::Whole, None) => attempts.note(began, None),
+            (Taken::Whole, Some(refusal)) => attempts.note_refused(refusal),
+            (Taken::Failed(problem), _) => attempts.note(began, Some(problem)),
+        }
+        Ok(attempts.problem.clone())
+    }
+
+    /// Otherwise a lookup would give a sensitive value, or a digest that equals no other.
+    fn conceals_as_the_stream(&self, coverage: &Coverage, plan: Option<&SnapshotPlan>) -> bool {
+        let Coverage { snapshot, columns } = coverage;
+        let has_key = snapshot.key_id.as_deref() == self.assembler.concealer().key_id();
+        let listed = plan.into_iter().flat_map(|it| it.layout.columns.iter().zip(&it.sensitive));
+        let mut sensitive = listed.filter(|(_, is_sensitive)| **is_sensitive);
+        (has_key || snapshot.concealed.is_empty())
+            && sensitive.all(|(column, _)| columns.get(&column.name) != Some(&false))
     }
 
     fn is_enough(&mut self, plan: &SnapshotPlan, coverage: &Coverage) -> bool {
-        let Coverage { snapshot, columns } = coverage;
-        let is_ahead = self.position().first_ahead() < snapshot.exact_from;
-        let has_key = snapshot.key_id.as_deref() == self.assembler.concealer().key_id();
+        // The backlog that left a column out of this copy would leave it out of the next.
+        let is_ahead = self.position().first_ahead() < coverage.snapshot.exact_from;
         let mut wanted = plan.layout.columns.iter().zip(&plan.sensitive);
-        let has_columns = wanted.all(|(column, &is_sensitive)| match columns.get(&column.name) {
-            Some(&is_concealed) if is_sensitive => is_concealed && has_key,
-            Some(false) => true,
-            // The backlog that left a column out of this copy would leave it out of the next.
-            _ => is_ahead,
-        });
-        has_columns && self.is_stored(&plan.name.to_string(), coverage)
+        let has_columns = wanted
+            .all(|(column, is_sensitive)| coverage.columns.get(&column.name) == Some(is_sensitive));
+        (has_columns || is_ahead) && self.is_stored(&plan.name.to_string(), coverage)
     }
 
     /// The mirror outlives a prune, but a replay needs the snapshot.

@@ -84,7 +84,7 @@ impl Stream<'_> {
     }
 
     async fn drain(&mut self, incoming: &mut Incoming) -> Result<(), Failure> {
-        self.session.reread_sensitive_columns().await;
+        self.mirrors_are_due |= self.session.reread_sensitive_columns().await;
         self.between_transactions().await?;
         while !self.done {
             match incoming.next() {
