@@ -64,7 +64,7 @@ impl RestScan<'_> {
     }
 
     /// Whether every change to a watched table is kept.
-    pub fn is_whole(mut self) -> Result<bool> {
+    pub fn is_whole(&mut self) -> Result<bool> {
         while let Some(Entry { n, record: Record::Changes(part), .. }) =
             self.next_likely(|_| false)?
         {
