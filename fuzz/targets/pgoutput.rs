@@ -24,7 +24,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((&[encoding, max_images], mut rest)) = input.split_first_chunk() else { return };
     let mut assembler = Assembler::new(
         if encoding % 2 == 0 { Charset::Utf8 } else { other_charset() },
-        Options { overflow: None,
+        Options {
+            overflow: None,
             max_images: max_images.into(),
             message_prefixes: vec!["app".into()],
             concealer: Concealer::Plain,
