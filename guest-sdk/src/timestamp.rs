@@ -55,6 +55,8 @@ fn parse_micros(text: &str) -> Option<i64> {
     let text = before_christ.unwrap_or(text);
     let (date, time) = text.split_once([' ', 'T']).unwrap_or((text, "00:00"));
 
+    // Postgres would read a two-digit year as one of this century.
+    date.find('-').filter(|year_digits| *year_digits >= 4)?;
     let mut parts = date.splitn(3, '-').map(number);
     let (year, month, day) = (parts.next()??, parts.next()??, parts.next()??);
     let year = if before_christ.is_some() { 1 - year } else { year };
@@ -66,8 +68,8 @@ fn parse_micros(text: &str) -> Option<i64> {
     let (time, zone) = time.split_at(time.find(['Z', '+', '-']).unwrap_or(time.len()));
     let offset = match zone.split_at_checked(1) {
         None | Some(("Z", "")) => 0,
-        Some(("+", clock)) => clock_seconds(clock)?,
-        Some(("-", clock)) => -clock_seconds(clock)?,
+        Some(("+", clock)) => offset_seconds(clock)?,
+        Some(("-", clock)) => -offset_seconds(clock)?,
         Some(_) => return None,
     };
     let (clock, fraction) = time.split_once('.').unwrap_or((time, "0"));
@@ -76,10 +78,23 @@ fn parse_micros(text: &str) -> Option<i64> {
     seconds.checked_mul(MICROS_PER_SECOND)?.checked_add(nanos / 1000)
 }
 
+/// Reads `HHMM`, or a clock.
+fn offset_seconds(offset: &str) -> Option<i64> {
+    match offset.split_at_checked(2) {
+        Some((hours, minutes)) if offset.len() == 4 && !offset.contains(':') => {
+            clock_seconds(&format!("{hours}:{minutes}"))
+        }
+        _ => clock_seconds(offset),
+    }
+}
+
 /// Reads `HH`, `HH:MM` or `HH:MM:SS`.
 fn clock_seconds(clock: &str) -> Option<i64> {
     let parts = clock.splitn(3, ':').zip([(3600, 24), (60, 60), (1, 60)]);
-    parts.map(|(part, (unit, limit))| number(part).filter(|n| *n < limit).map(|n| n * unit)).sum()
+    let seconds = |(part, (unit, limit)): (&str, _)| {
+        number(part).filter(|n| part.len() <= 2 && *n < limit).map(|n| n * unit)
+    };
+    parts.map(seconds).sum()
 }
 
 /// Reads one to nine digits.
@@ -155,6 +170,7 @@ mod tests {
             ("1970-01-01", 0),
             ("1969-12-31 23:59:59.999999+00", -1),
             ("2000-01-01 05:30:00+05:30", 946_684_800_000_000),
+            ("1970-01-01T00:10:00+0010", 0),
             ("2024-02-29T00:00:00Z", 1_709_164_800_000_000),
             ("0001-12-31 00:00:00+00 BC", -62_135_683_200_000_000),
             ("10000-01-01 00:00:00", 253_402_300_800_000_000),
@@ -168,8 +184,16 @@ mod tests {
 
     #[test]
     fn impossible_times_are_errors() {
-        for text in ["", "2023-02-29", "2026-13-01", "2026-01-01 25:00", "999999999-01-01", "é-1-1"]
-        {
+        for text in [
+            "",
+            "2023-02-29",
+            "2026-13-01",
+            "2026-01-01 25:00",
+            "999999999-01-01",
+            "é-1-1",
+            "26-01-02",
+            "2026-01-01 0010",
+        ] {
             assert!(text.parse::<Timestamp>().is_err(), "{text}");
         }
     }

@@ -18,6 +18,7 @@ use crate::reference::Reference;
 use answers::Answers;
 use lookup::Lookup;
 use pattern::Pattern;
+use values::Times;
 
 pub struct Condition {
     expression: IdedExpr,
@@ -27,7 +28,7 @@ pub struct Condition {
 /// What a prepared expression refers to by index.
 #[derive(Default)]
 struct Inputs {
-    references: Vec<Reference>,
+    references: Vec<(Reference, Times)>,
     patterns: Vec<Pattern>,
     lookups: Vec<Lookup>,
 }
@@ -39,8 +40,8 @@ impl Condition {
         Ok(Self { expression, inputs })
     }
 
-    pub fn references(&self) -> &[Reference] {
-        &self.inputs.references
+    pub fn references(&self) -> impl Iterator<Item = &Reference> {
+        self.inputs.references.iter().map(|(reference, _)| reference)
     }
 }
 
@@ -73,8 +74,8 @@ impl Evaluator {
         let Inputs { references, patterns, lookups } = &condition.inputs;
         let mut scope = self.0.new_inner_scope();
         let mut unreadable = Vec::new();
-        for (index, reference) in references.iter().enumerate() {
-            match reference.read(tx, change, values::to_cel) {
+        for (index, (reference, times)) in references.iter().enumerate() {
+            match reference.read(tx, change, |fact| values::to_cel(fact, *times)) {
                 Ok(value) => scope.add_variable_as_val(variable(index), value),
                 Err(cause) => unreadable.push((variable(index), reference, cause)),
             }

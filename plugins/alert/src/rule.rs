@@ -61,7 +61,7 @@ impl TryFrom<RuleSettings> for Rule {
         let message = Template::parse(message.as_deref().unwrap_or("{op} on {table}"), &table);
         let message = message.map_err(in_key("message"))?;
 
-        let references = condition.as_ref().map_or(&[][..], Condition::references);
+        let references: Vec<_> = condition.iter().flat_map(Condition::references).collect();
         let operations = operations.unwrap_or_else(|| {
             let has_all =
                 |operation: &Operation| references.iter().all(|name| name.exists_in(*operation));

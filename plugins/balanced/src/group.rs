@@ -1,5 +1,7 @@
 //! The group that a row belongs to.
 
+use std::borrow::Cow;
+
 use pgwitness_sdk::{Error, Result, Row, Table, Value};
 
 /// A longer value would push the rest of a message past the host's limit.
@@ -13,7 +15,7 @@ impl Group {
     pub fn of(row: &Row, table: &Table, columns: &[String]) -> Result<Self> {
         let mut bytes = Vec::new();
         for column in columns {
-            let pack = |value: Value| pack(value, is_numeric(table, column), &mut bytes);
+            let pack = |value: Value| pack(value, type_of(table, column), &mut bytes);
             row.with_value(column, pack)?.map_err(|cause| {
                 Error::new(format!("cannot read {}.{column}: {cause}", table.name()))
             })?;
@@ -35,21 +37,32 @@ pub fn describe(row: &Row, columns: &[String]) -> String {
     description
 }
 
-fn is_numeric(table: &Table, name: &str) -> bool {
-    table.columns().iter().any(|column| column.type_name() == "numeric" && column.name() == name)
+fn type_of<'t>(table: &'t Table, name: &str) -> &'t str {
+    let column = table.columns().iter().find(|column| column.name() == name);
+    column.map_or("text", |column| column.type_name())
 }
 
-fn pack(value: Value, is_numeric: bool, bytes: &mut Vec<u8>) -> Result<()> {
+/// One spelling for all the values that Postgres holds equal, such as 1.50 and 1.5.
+fn canonical<'t>(text: &'t str, type_name: &str) -> Cow<'t, str> {
+    match type_name {
+        "numeric" if text.contains('.') => text.trim_end_matches('0').trim_end_matches('.').into(),
+        "float4" | "float8" if text == "-0" => "0".into(),
+        "citext" => text.to_lowercase().into(),
+        _ => text.into(),
+    }
+}
+
+fn pack(value: Value, type_name: &str, bytes: &mut Vec<u8>) -> Result<()> {
+    let text;
     let (kind, content): (u8, &[u8]) = match value {
         Value::Null => (b'n', &[]),
         Value::Sensitive(digest) => (b's', digest.as_bytes()),
         Value::Cut { sha256, .. } => (b'c', sha256),
         Value::Raw(raw) => (b'r', raw),
-        // 1.50 and 1.5 are one group.
-        Value::Text(text) if is_numeric && text.contains('.') => {
-            (b't', text.trim_end_matches('0').trim_end_matches('.').as_bytes())
+        other => {
+            text = canonical(other.text()?, type_name);
+            (b't', text.as_bytes())
         }
-        other => (b't', other.text()?.as_bytes()),
     };
     bytes.reserve(1 + size_of::<u32>() + content.len());
     bytes.push(kind);

@@ -133,3 +133,19 @@ fn a_rule_that_could_never_work_is_refused() {
     }
     assert!(Harness::<Balanced>::new(Balanced::SETTINGS).is_ok());
 }
+
+#[test]
+fn values_that_postgres_holds_equal_are_one_group() {
+    for (type_name, one, other, findings) in
+        [("citext", "EUR", "eur", 0), ("float8", "-0", "0", 0), ("text", "EUR", "eur", 2)]
+    {
+        let boundary =
+            Boundary::new().table("lines", &[("entry", type_name), ("amount", "numeric")]);
+        let settings = format!("[[settings.rules]]\ntable = 'lines'\n{BY_ENTRY}");
+        let tx = TransactionBuilder::new()
+            .insert("lines", json!({"entry": one, "amount": "5"}))
+            .insert("lines", json!({"entry": other, "amount": "-5"}));
+        let mut harness = Harness::<Balanced>::with_boundary(&settings, boundary).unwrap();
+        assert_eq!(harness.run(&tx).unwrap().len(), findings, "{type_name}");
+    }
+}

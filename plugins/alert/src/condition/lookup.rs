@@ -3,7 +3,7 @@
 use cel::common::value::Val;
 use pgwitness_sdk::{Error, MirroredRow, MirroredTable, Result, Transaction, Value, boundary};
 
-use super::values;
+use super::values::{self, Times};
 use crate::reference::{Fact, exact_column};
 
 pub const AFTER: &str = "lookup";
@@ -19,6 +19,7 @@ pub struct Lookup {
     is_before: bool,
     /// `None` asks only whether there is a row.
     column: Option<String>,
+    times: Times,
 }
 
 impl Lookup {
@@ -27,6 +28,7 @@ impl Lookup {
         table: &str,
         key_parts: usize,
         column: Option<&str>,
+        times: Times,
     ) -> Result<Self> {
         let table = MirroredTable::resolve(table)?;
         let shape = boundary::tables().into_iter().find(|shape| shape.name() == table.as_str());
@@ -40,7 +42,7 @@ impl Lookup {
             )));
         }
         let column = column.map(|column| exact_column(&table, column)).transpose()?;
-        Ok(Self { table, is_before: function == BEFORE, column })
+        Ok(Self { table, is_before: function == BEFORE, column, times })
     }
 
     pub fn answer(&self, tx: &Transaction, key: &Key) -> Result<Box<dyn Val>> {
@@ -50,9 +52,11 @@ impl Lookup {
             tx.lookup(&self.table, key)?
         };
         match (row, &self.column) {
-            (Some(row), Some(column)) => values::to_cel(cell(&row, column)).map_err(|cause| {
-                Error::new(format!("cannot read {}.{column}: {cause}", self.table))
-            }),
+            (Some(row), Some(column)) => {
+                values::to_cel(cell(&row, column), self.times).map_err(|cause| {
+                    Error::new(format!("cannot read {}.{column}: {cause}", self.table))
+                })
+            }
             // It is only ever compared with null.
             (Some(_), None) => Ok(cel::Value::Bool(true).try_into()?),
             (None, _) => Ok(cel::Value::Null.try_into()?),

@@ -2,6 +2,7 @@
 //! a variable of its own, and each operator its exact form.
 
 mod calls;
+mod times;
 
 use std::mem;
 
@@ -9,6 +10,7 @@ use cel::IdedExpr;
 use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators};
 use pgwitness_sdk::{Error, Result, TableName};
 
+use super::values::Times;
 use super::{Inputs, lookup, variable};
 use crate::exact;
 use crate::reference::{Reference, exact_column};
@@ -63,11 +65,17 @@ struct Rewriter<'a> {
 
 impl Rewriter<'_> {
     fn visit(&mut self, node: &mut IdedExpr) -> Result<()> {
+        self.visit_reading(node, Times::AsText)
+    }
+
+    /// `times` holds for `node` itself, if it is a column, and for nothing inside it.
+    fn visit_reading(&mut self, node: &mut IdedExpr, times: Times) -> Result<()> {
         if let Some(reference) = self.reference(&node.expr)? {
-            node.expr = Expr::Ident(variable(index_in(&mut self.inputs.references, reference)));
+            let index = index_in(&mut self.inputs.references, (reference, times));
+            node.expr = Expr::Ident(variable(index));
             return Ok(());
         }
-        if let Some(rewritten) = self.rewritten_lookup(&mut node.expr)? {
+        if let Some(rewritten) = self.rewritten_lookup(&mut node.expr, times)? {
             node.expr = rewritten;
             return Ok(());
         }
@@ -120,6 +128,7 @@ impl Rewriter<'_> {
             )));
         }
         calls::check_time_literal(call)?;
+        let times = self.times_in(call);
         match (name, &mut call.args[..]) {
             ("matches", _) => return self.rewrite_matches(call),
             (lookup::AFTER | lookup::BEFORE, _) => {
@@ -138,7 +147,7 @@ impl Rewriter<'_> {
             .as_deref_mut()
             .into_iter()
             .chain(&mut call.args)
-            .try_for_each(|part| self.visit(part))
+            .try_for_each(|part| self.visit_reading(part, times))
     }
 
     /// A misspelling in `"status" in changed` or `op == "update"` would never be true.

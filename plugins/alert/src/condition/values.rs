@@ -7,7 +7,15 @@ use serde_json::Value as JsonValue;
 use crate::exact::{Exact, Time};
 use crate::reference::Fact;
 
-pub fn to_cel(fact: Fact) -> Result<Box<dyn Val>> {
+/// How a date or timestamp column is given to a condition.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Times {
+    AsText,
+    /// Where it is compared with another time, which may be written another way.
+    AsInstants,
+}
+
+pub fn to_cel(fact: Fact, times: Times) -> Result<Box<dyn Val>> {
     let value = match fact {
         Fact::Operation(operation) => operation.to_string().into(),
         Fact::Time(at) => return Ok(Box::new(Time::Timestamp(at))),
@@ -15,6 +23,9 @@ pub fn to_cel(fact: Fact) -> Result<Box<dyn Val>> {
         Fact::Cell { value: Value::Null, .. } => cel::Value::Null,
         Fact::Cell { value, type_name } => match type_name {
             "numeric" => return Ok(Box::new(value.text()?.parse::<Exact>()?)),
+            "date" | "timestamp" | "timestamptz" if times == Times::AsInstants => {
+                return Ok(Box::new(Time::Timestamp(value.text()?.parse()?)));
+            }
             "int2" | "int4" | "int8" | "oid" => cel::Value::Int(i64::from_value(value)?),
             "float4" | "float8" => cel::Value::Float(f64::from_value(value)?),
             "bool" => cel::Value::Bool(bool::from_value(value)?),

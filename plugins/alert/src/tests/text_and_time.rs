@@ -61,7 +61,16 @@ fn time_columns_meet_timestamps_and_durations() {
 fn time_columns_are_still_strings() {
     assert_true(&[
         r#"new.at.startsWith("2026-01") && new.at > "2026" && type(new.day) == string"#,
-        r#"new.at != new.local && new.day + "!" == "2026-01-01!""#,
+        r#"new.day + "!" == "2026-01-01!" && new.email > "2026-01-01""#,
+    ]);
+}
+
+#[test]
+fn time_columns_are_compared_as_instants_however_the_other_is_written() {
+    assert_true(&[
+        r#"new.at > "2026-01-02T03:00:00Z" && "2026-01-02 04:00+01" < new["at"]"#,
+        r#"new.at == "2026-01-02T03:04:05.500Z" && new.day >= "2026-01-01 00:00""#,
+        r#"new.day in ["2026-01-01T00:00:00Z"] && new.at == new.local"#,
     ]);
 }
 

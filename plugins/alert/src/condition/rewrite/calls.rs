@@ -9,25 +9,32 @@ use pgwitness_sdk::{Error, Result, Timestamp};
 use super::{Rewriter, index_in, string_literal};
 use crate::condition::lookup::{self, Lookup};
 use crate::condition::pattern::{self, Pattern};
+use crate::condition::values::Times;
 use crate::condition::{answers, pattern_variable};
 use crate::exact;
 
 impl Rewriter<'_> {
     /// What stands for `expr`, if it reads a column of a lookup or compares a lookup with null.
-    pub(super) fn rewritten_lookup(&mut self, expr: &mut Expr) -> Result<Option<Expr>> {
+    pub(super) fn rewritten_lookup(
+        &mut self,
+        expr: &mut Expr,
+        times: Times,
+    ) -> Result<Option<Expr>> {
         match expr {
             Expr::Select(select) => match as_lookup(&mut select.operand) {
                 Some(_) if select.test => Err(Error::new(format!(
                     "a column is always there: write lookup(…).{} != null",
                     select.field
                 ))),
-                Some(call) => self.question(call, Some(&select.field)).map(Some),
+                Some(call) => self.question(call, Some(&select.field), times).map(Some),
                 None => Ok(None),
             },
             Expr::Call(call) => match (call.func_name.as_str(), &mut call.args[..]) {
                 (operators::INDEX, [row, index]) => {
                     match (as_lookup(row), string_literal(&index.expr)) {
-                        (Some(call), Some(column)) => self.question(call, Some(column)).map(Some),
+                        (Some(call), Some(column)) => {
+                            self.question(call, Some(column), times).map(Some)
+                        }
                         _ => Ok(None),
                     }
                 }
@@ -36,7 +43,7 @@ impl Rewriter<'_> {
                     let Some(lookup) = as_lookup(row).filter(|_| is_null(other)) else {
                         return Ok(None);
                     };
-                    row.expr = self.question(lookup, None)?;
+                    row.expr = self.question(lookup, None, times)?;
                     Ok(Some(Expr::Call(call.clone())))
                 }
                 _ => Ok(None),
@@ -45,7 +52,12 @@ impl Rewriter<'_> {
         }
     }
 
-    fn question(&mut self, call: &mut CallExpr, column: Option<&str>) -> Result<Expr> {
+    fn question(
+        &mut self,
+        call: &mut CallExpr,
+        column: Option<&str>,
+        times: Times,
+    ) -> Result<Expr> {
         let function = &call.func_name;
         let table = call.args.first().and_then(|table| string_literal(&table.expr));
         let (Some(table), 2..) = (table, call.args.len()) else {
@@ -53,7 +65,7 @@ impl Rewriter<'_> {
                 "`{function}` takes a table in quotes and its key: {function}(\"orders\", new.order_id)"
             )));
         };
-        let lookup = Lookup::new(function, table, call.args.len() - 1, column)?;
+        let lookup = Lookup::new(function, table, call.args.len() - 1, column, times)?;
         let index = index_in(&mut self.inputs.lookups, lookup);
         let mut key = call.args.split_off(1);
         key.iter_mut().try_for_each(|part| self.visit(part))?;
