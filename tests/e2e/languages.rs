@@ -143,6 +143,7 @@ fn refuses_bad_settings(folder: &Folder) {
 
 fn reports_exceptions_and_unknown_rows(folder: &Folder, language: &Language) {
     folder.write("plugins/failing.toml", "wasm = '../probe/probe.wasm'\nsettings.part = 'failure'");
+    folder.write("plugins/lazy.toml", "wasm = '../probe/probe.wasm'\nsettings.part = 'unfinished'");
     folder.write("plugins/asking.toml", "wasm = '../probe/probe.wasm'\nsettings.part = 'lookups'");
     let refund = r#"{"type":"transaction","changes":[{"op":"I","table":"refunds","new":{"source":"orders","order_id":1}}]}"#;
     folder.write("refunds.jsonl", [refund; 6].join("\n"));
@@ -154,6 +155,7 @@ fn reports_exceptions_and_unknown_rows(folder: &Folder, language: &Language) {
         findings.iter().filter(|finding| finding["plugin"] == plugin).cloned().collect()
     };
     assert_eq!(each(&of("asking"), "code"), ["row_unknown"; 6]);
+    assert_says(of("lazy")[0]["message"].as_str().unwrap(), &["must finish before it returns"]);
     let failing = of("failing");
     assert_eq!(each(&failing[..2], "code"), ["first", "plugin_failed"]);
     assert_says(failing[1]["message"].as_str().unwrap(), &[language.exception]);

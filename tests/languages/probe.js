@@ -72,7 +72,7 @@ const PARTS = {
   lookups(tx, report) {
     for (const refund of tx.inserts("refunds")) {
       const table = refund.get("source", types.text);
-      const key = refund.get("order_id", types.bigint);
+      const key = refund.get("order_id", types.nullable(types.bigint));
       const rows = [tx.lookupBefore(table, key), tx.lookup(table, refund.value("order_id"))];
       report.note("totals", line(...rows.map((row) => row && row.get("total", types.decimal))));
     }
@@ -84,9 +84,16 @@ const PARTS = {
     state.set("copy", state.get("seen") ?? Uint8Array.of());
     state.delete("at/1");
     report.note("state", line(state.load("copy"), state.get("at/1"), ...state.keys("at/")));
+    try {
+      state.save("lossy", new Map([[7, 1]]));
+    } catch {
+      report.note("refused", line(state.get("lossy")));
+    }
     log.warn("logged by the probe");
     console.log("printed by the probe");
   },
+
+  unfinished: () => Promise.reject(new RangeError("nobody hears this")),
 
   failure(_, report) {
     report.violation("first", "reported before the failure");

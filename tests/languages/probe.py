@@ -43,7 +43,9 @@ class Rule:
 class Probe(Plugin):
     """Reports what the library gives."""
 
-    part: Literal["settings", "facts", "changes", "values", "sum", "lookups", "state", "failure"]
+    part: Literal[
+        "settings", "facts", "changes", "values", "sum", "lookups", "state", "unfinished", "failure"
+    ]
     table: TableName | None
     orders: MirroredTable | None
     rules: list[Rule] = field(default_factory=list)
@@ -54,7 +56,7 @@ class Probe(Plugin):
         return [self.table] if self.table else None
 
     def on_transaction(self, tx: Transaction, report: Report) -> None:
-        getattr(self, f"report_{self.part}")(tx, report)
+        return getattr(self, f"report_{self.part}")(tx, report)  # type: ignore[no-any-return]
 
     def on_notice(self, notice: Notice, report: Report) -> None:
         if notice.kind != "boundary":
@@ -107,7 +109,7 @@ class Probe(Plugin):
 
     def report_lookups(self, tx: Transaction, report: Report) -> None:
         for refund in tx.inserts("refunds"):
-            table, key = refund.get("source", str), refund.get("order_id", int)
+            table, key = refund.get("source", str), refund.get("order_id", KINDS["nullable"])
             rows = [tx.lookup_before(table, key), tx.lookup(table, refund.get("order_id", Value))]
             report.note("totals", line(*(row and row.get("total", Decimal) for row in rows)))
 
@@ -117,8 +119,15 @@ class Probe(Plugin):
         state.set("copy", state.get("seen") or b"")
         state.delete("at/1")
         report.note("state", line(state.load("copy"), state.get("at/1"), *state.keys("at/")))
+        try:
+            state.save("lossy", {7: 1})
+        except TypeError:
+            report.note("refused", line(state.get("lossy")))
         log.warn("logged by the probe")
         print("printed by the probe")
+
+    async def report_unfinished(self, tx: Transaction, report: Report) -> None:
+        raise ValueError("nobody hears this")
 
     def report_failure(self, tx: Transaction, report: Report) -> None:
         report.violation("first", "reported before the failure")

@@ -14,7 +14,7 @@ import { Value } from "./value.js";
 /** @import { TableName } from "./names.js" */
 /** @import { Row } from "./row.js" */
 
-/** @typedef {string | number | bigint | boolean | Decimal | Value} KeyPart */
+/** @typedef {string | number | bigint | boolean | Decimal | Value | null} KeyPart */
 
 const MAX_ANSWERS = 1024;
 
@@ -44,6 +44,10 @@ export class Lookups {
    */
   find(table, key, when) {
     const name = this.#cache.mirroredNames.resolve(table);
+    // No primary key holds a NULL.
+    if (key.some((part) => part === null || (part instanceof Value && part.kind === "null"))) {
+      return null;
+    }
     const texts = key.map(text);
     const question = JSON.stringify([name, texts, when]);
     let row = this.#answers.get(question);

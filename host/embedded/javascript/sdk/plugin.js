@@ -73,7 +73,7 @@ export function plugin(definition) {
 
     onTransaction(tx) {
       try {
-        definition.onTransaction(new Transaction(tx, cache), report, settings);
+        finished(definition.onTransaction(new Transaction(tx, cache), report, settings));
       } catch (error) {
         throw explain(error);
       }
@@ -81,7 +81,7 @@ export function plugin(definition) {
 
     onNotice(notice) {
       try {
-        definition.onNotice?.(notice, report, settings);
+        finished(definition.onNotice?.(notice, report, settings));
       } catch (error) {
         throw explain(error);
       }
@@ -106,6 +106,16 @@ function check(definition) {
   }
   const missing = REQUIRED.find((key) => !(key in definition));
   if (missing) throw new TypeError(`a plugin needs \`${missing}\``);
+}
+
+/**
+ * A promise hides its exception, and a generator has not run.
+ * @param {any} result What a hook returned.
+ */
+function finished(result) {
+  if (typeof result?.then === "function" || typeof result?.next === "function") {
+    throw new TypeError("a hook must finish before it returns; take out `async` or `*`");
+  }
 }
 
 /** @param {(string | TableName)[] | void} tables */

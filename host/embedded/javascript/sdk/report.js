@@ -53,6 +53,7 @@ export class Report {
 function positions(at = []) {
   const seqs = [];
   for (const change of at instanceof Change ? [at] : at) {
+    if (!(change instanceof Change)) throw new TypeError("`at` takes a change, or several");
     seqs.push(BigInt(change.seq));
     if (seqs.length === MAX_CHANGES_PER_FINDING) break;
   }

@@ -56,5 +56,18 @@ export function load(key, fallback = null) {
  * @param {unknown} value
  */
 export function save(key, value) {
-  set(key, new TextEncoder().encode(JSON.stringify(value ?? null)));
+  set(key, new TextEncoder().encode(JSON.stringify(value ?? null, lossless)));
+}
+
+/**
+ * JSON would silently store a Map or a Set as `{}`, and NaN as null.
+ * @param {string} _key
+ * @param {unknown} value
+ */
+function lossless(_key, value) {
+  const isLost = typeof value === "number" && !Number.isFinite(value);
+  if (isLost || value instanceof Map || value instanceof Set) {
+    throw new TypeError("state.save takes only what JSON can hold: no Map, Set, NaN or Infinity");
+  }
+  return value;
 }

@@ -148,8 +148,11 @@ export class Transaction {
    * @param {Operation[]} only
    */
   changes(table, ...only) {
-    const unknown = only.find((operation) => !ALL_OPERATIONS.includes(operation));
-    if (unknown) throw new TypeError(`\`${unknown}\` is not insert, update, delete or truncate`);
+    for (const operation of only) {
+      if (!ALL_OPERATIONS.includes(operation)) {
+        throw new TypeError(`\`${operation}\` is not insert, update, delete or truncate`);
+      }
+    }
     const wanted = only.length > 0 ? only : ALL_OPERATIONS;
     // A table with nothing to show is not read, so what was cut from it makes no gap.
     const entries = this.#matching(table).filter(({ counts }) =>
@@ -160,12 +163,12 @@ export class Transaction {
 
   /** @param {string | TableName} table */
   inserts(table) {
-    return this.changes(table, "insert");
+    return this.changes(named(table), "insert");
   }
 
   /** @param {string | TableName} table */
   updates(table) {
-    return this.changes(table, "update");
+    return this.changes(named(table), "update");
   }
 
   /**
@@ -173,7 +176,7 @@ export class Transaction {
    * @param {string | TableName} table
    */
   deletes(table) {
-    return this.changes(table, "delete");
+    return this.changes(named(table), "delete");
   }
 
   /**
@@ -251,4 +254,13 @@ export class Transaction {
       afterSeq = packed.seq(page.subarray(start));
     }
   }
+}
+
+/**
+ * A misspelt setting is `undefined`, which must not stand for every table.
+ * @param {string | TableName} table
+ */
+function named(table) {
+  if (!table) throw new TypeError(`a table's name cannot be ${JSON.stringify(table)}`);
+  return table;
 }

@@ -95,7 +95,7 @@ export const timestamp = {
   },
 };
 
-/** @type {ColumnType<any>} A number in it is a `Decimal`, unless it is a safe integer. */
+/** @type {ColumnType<any>} A number in it is a `Decimal`, unless it is written as a safe integer. */
 export const json = {
   expected: "JSON",
   fromText(text) {

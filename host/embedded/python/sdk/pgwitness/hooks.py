@@ -3,8 +3,9 @@
 import inspect
 import io
 import sys
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from traceback import walk_tb
+from typing import Any
 
 from componentize_py_types import Err
 from wit_world import exports
@@ -55,7 +56,7 @@ def export(plugin: type[Plugin], *, name: str, version: str) -> type[exports.Hoo
         def on_transaction(self, tx: evidence.Transaction) -> None:
             reset_precision()
             try:
-                self.configured.on_transaction(Transaction(tx, self.cache), Report())
+                _finish(self.configured.on_transaction, Transaction(tx, self.cache))
             except BaseException as error:  # noqa: BLE001
                 raise Err(_explain(error)) from None
 
@@ -63,7 +64,7 @@ def export(plugin: type[Plugin], *, name: str, version: str) -> type[exports.Hoo
             reset_precision()
             heard = Notice(notice.kind, notice.code, notice.tables, notice.detail, notice.json)
             try:
-                self.configured.on_notice(heard, Report())
+                _finish(self.configured.on_notice, heard)
             except BaseException as error:  # noqa: BLE001
                 raise Err(_explain(error)) from None
 
@@ -76,6 +77,14 @@ def _check_methods(plugin: type[Plugin]) -> None:
     for method in (plugin.on_transaction, plugin.on_notice):
         if inspect.iscoroutinefunction(method) or inspect.isgeneratorfunction(method):
             raise TypeError(f"{method.__qualname__} would never run; take out `async` or `yield`")
+    for name in vars(plugin):
+        if name.startswith("on_") and callable(getattr(plugin, name)) and name not in vars(Plugin):
+            raise TypeError(f"{name} would never run; the hooks are on_transaction and on_notice")
+
+
+def _finish(hook: Callable[[Any, Report], object], subject: object) -> None:
+    if isinstance(hook(subject, Report()), (Awaitable, Iterator)):
+        raise TypeError("a hook must finish before it returns; take out `async` or `yield`")
 
 
 def _as_typed(tables: Iterable[str] | None) -> list[str] | None:

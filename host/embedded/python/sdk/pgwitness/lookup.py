@@ -13,7 +13,7 @@ from .errors import PluginError, RowUnknown
 from .row import FoundRow, Row
 from .value import Value
 
-KeyPart = str | int | Decimal | UUID | date | Value
+KeyPart = str | int | Decimal | UUID | date | Value | None
 
 
 def find(
@@ -24,6 +24,9 @@ def find(
     when: mirror.Moment,
 ) -> Row | None:
     name = cache.mirrored_names.resolve(table)
+    # No primary key holds a NULL.
+    if any(part is None or (isinstance(part, Value) and part.kind == "null") for part in key):
+        return None
     try:
         answer = mirror.packed_lookup(source, name, [_text(part) for part in key], when)
     except Err as refusal:

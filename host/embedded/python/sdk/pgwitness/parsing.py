@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal, getcontext
 from functools import cache
 from types import NoneType, UnionType
@@ -38,6 +38,12 @@ def parse_json(text: str | bytes) -> Any:  # noqa: ANN401
     return json.loads(text, parse_float=parse_decimal)
 
 
+def _parse_datetime(text: str) -> datetime:
+    """UTC unless it says otherwise, so that it can be compared with `committed_at`."""
+    at = datetime.fromisoformat(text)
+    return at if at.tzinfo else at.replace(tzinfo=UTC)
+
+
 def _parse_bytea(text: str) -> bytes:
     if not text.startswith("\\x"):
         raise ValueError
@@ -60,7 +66,7 @@ PARSERS: dict[object, Parser] = {
     float: Parser(float, "a number"),
     Decimal: Parser(parse_decimal, "a finite number"),
     bool: Parser(BOOLEANS.__getitem__, "a boolean"),
-    datetime: Parser(datetime.fromisoformat, "a date or timestamp"),
+    datetime: Parser(_parse_datetime, "a date or timestamp"),
     date: Parser(date.fromisoformat, "a date"),
     UUID: Parser(UUID, "a UUID"),
     bytes: Parser(_parse_bytea, "a bytea in hex"),

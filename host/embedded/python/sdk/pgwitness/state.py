@@ -33,4 +33,16 @@ def load(key: str, default: object = None) -> Any:  # noqa: ANN401
 
 def save(key: str, value: object) -> None:
     """Stores a value as JSON. Give a `Decimal` as its text."""
-    set(key, json.dumps(value, separators=(",", ":")).encode())
+    _check_keys(value)
+    set(key, json.dumps(value, separators=(",", ":"), allow_nan=False).encode())
+
+
+def _check_keys(value: object) -> None:
+    """JSON would silently turn the key 7 into "7", under which `load` would not find it."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            checked(key, str, "a key of a saved dict")
+            _check_keys(item)
+    elif isinstance(value, (list, tuple)):
+        for item in value:
+            _check_keys(item)
