@@ -1,8 +1,9 @@
 # shellcheck shell=bash
-# Lints the Python and JavaScript libraries, starters and probes, laid out as in a plugin's folder.
-# That is done on copies, as whatever a tool left in host/embedded would end up in the binary.
+# Lints the Python and JavaScript examples, libraries, starters and probes. The last three are laid out as in
+# a plugin's folder. That is done on copies, as whatever a tool left in host/embedded would end up in the binary.
 
-python_linters=(mypy==2.5.0 ruff==0.17.8)
+# With the types of what the examples import.
+python_linters=(mypy==2.5.0 ruff==0.17.8 django-stubs==5.2.9 sqlalchemy==2.0.59)
 
 # lay_out LANGUAGE EXTENSION FOLDER
 lay_out() {
@@ -24,8 +25,9 @@ lint_python() (
         "$dir/.venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$dir/requirements.txt"
         cp "$dir/requirements.txt" "$dir/.venv/installed"
     fi
-    ruff check --quiet --no-cache --exclude tests/languages tests
-    ruff format --quiet --no-cache --check --exclude tests/languages tests
+    ruff check --quiet --no-cache --exclude tests/languages tests examples
+    ruff format --quiet --no-cache --check --exclude tests/languages tests examples
+    (cd examples/python && mypy --cache-dir "$dir/examples" .)
     cd "$dir" || exit
     rm -rf bindings
     componentize-py --quiet --wit-path sdk/wit --world plugin bindings bindings
@@ -36,17 +38,9 @@ lint_python() (
 
 lint_javascript() (
     local dir=$PWD/target/lint/javascript
-    if grep -q '"resolved"' host/embedded/javascript/starter/package-lock.json; then
-        echo "error: package-lock.json names a registry; write it with npm's --omit-lockfile-registry-resolved" >&2
-        exit 1
-    fi
     lay_out javascript js "$dir"
     cp tests/languages/decimal.test.js "$dir"
-    cd "$dir" || exit
-    if ! cmp -s package-lock.json node_modules/installed; then
-        echo "Installing JavaScript's linters into $dir" >&2
-        npm ci --include=dev --no-audit --no-fund --loglevel=error
-        cp package-lock.json node_modules/installed
-    fi
-    npm run --silent lint
+    npm_install "$dir"
+    npm --prefix "$dir" run --silent lint
+    npm --prefix examples/node-postgres run --silent lint
 )

@@ -94,11 +94,24 @@ need_partman() {
     find "$prefix/usr" -name 'pg_partman--*.sql' ! -name '*--*--*' -exec cp {} "$PGWITNESS_PARTMAN" \;
 }
 
-# Sets PGWITNESS_DJANGO_PYTHON to a Python that has Django and psycopg.
+# Sets PGWITNESS_DJANGO_PYTHON to a Python that has Django, SQLAlchemy and psycopg.
 need_django() {
-    conda_install django python=3.12 django=5.2 psycopg
-    export PGWITNESS_DJANGO_PYTHON=$tools/django/bin/python
+    conda_install python-applications python=3.12 django=5.2 sqlalchemy=2.0 psycopg
+    export PGWITNESS_DJANGO_PYTHON=$tools/python-applications/bin/python
 }
+
+# npm_install FOLDER
+npm_install() (
+    cd "$1" || exit
+    if grep -q '"resolved"' package-lock.json; then
+        echo "error: package-lock.json names a registry; write it with npm's --omit-lockfile-registry-resolved" >&2
+        exit 1
+    fi
+    cmp -s package-lock.json node_modules/installed && return
+    echo "Installing npm packages into $1" >&2
+    npm ci --include=dev --no-audit --no-fund --loglevel=error
+    cp package-lock.json node_modules/installed
+)
 
 # cargo_install PROGRAM CRATE
 cargo_install() {

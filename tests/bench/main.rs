@@ -12,6 +12,7 @@ mod stages;
 #[path = "../support/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 mod support;
+mod waiting;
 mod workloads;
 
 use clap::{Parser, ValueEnum};
@@ -57,6 +58,8 @@ enum Benchmark {
     Update,
     /// Commit to durable finding, at 1,000 transactions a second
     Latency,
+    /// Commit to final verdict over HTTP, with 100 agents
+    Wait,
     /// Start with ten cached plugins, and an idle host
     Idle,
     /// Two inserts of 10,000 wide rows, without and with ANALYZE between them
@@ -88,6 +91,7 @@ fn main() {
             Benchmark::Pgbench => workloads::pgbench(&options),
             Benchmark::Update => workloads::update(&options),
             Benchmark::Latency => responsiveness::latency(&options),
+            Benchmark::Wait => waiting::latency(&options),
             Benchmark::Idle => responsiveness::start_and_idle(),
             Benchmark::Wide => workloads::wide_rows(&options),
             Benchmark::Jsonb => workloads::jsonb(&options),

@@ -34,7 +34,7 @@ fn stop(mut host: Child) {
 }
 
 /// Each figure is the median over the runs.
-fn print_spread(what: &str, runs: &[Vec<f64>]) {
+pub fn print_spread(what: &str, runs: &[Vec<f64>]) {
     let [median, p99] = [50, 99].map(|percent| {
         percentile(runs.iter().map(|run| percentile(run.clone(), percent)).collect(), 50)
     });

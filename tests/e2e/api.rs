@@ -50,7 +50,7 @@ impl Api {
     }
 
     /// Every item, two at a time.
-    fn all(&self, list: &str) -> Vec<Value> {
+    pub fn all(&self, list: &str) -> Vec<Value> {
         let (mut items, mut after) = (Vec::new(), json!(0));
         while !after.is_null() {
             let page = self.get(&format!("/v1/connectors/shop/{list}limit=2&after={after}"));
@@ -61,6 +61,12 @@ impl Api {
     }
 }
 
+/// A documented path, about the action `first` and order 1.
+pub fn example_of(path: &str) -> String {
+    let path = path.replace("{id}", "shop").replace("{action}", "first");
+    path.replace("{transaction}", "first").replace("/history", "/history?table=orders&key=1")
+}
+
 #[test]
 fn every_documented_route_answers_and_all_but_health_need_the_token() {
     let mut world = World::shop(NEWEST);
@@ -69,10 +75,14 @@ fn every_documented_route_answers_and_all_but_health_need_the_token() {
     let (document, password) =
         (api.get("/openapi.json"), world.env["SHOP_WITNESS_DSN"].split([':', '@']).nth(2).unwrap());
     let paths = document["paths"].as_object().unwrap();
-    assert_eq!(paths.len(), 9);
-    for path in paths.keys().map(|path| path.replace("{id}", "shop")) {
-        let body = api.get(&path).to_string();
-        assert!(!body.contains(password) && !body.contains(TOKEN), "{path}");
+    assert_eq!(paths.len(), 15);
+    world.act("first", "INSERT INTO orders VALUES (1)");
+    world.ok("wait first --timeout 60s");
+    for path in paths.keys().map(|path| example_of(path)) {
+        if !path.ends_with("/stream") && !path.ends_with("/acknowledgements") {
+            let body = api.get(&path).to_string();
+            assert!(!body.contains(password) && !body.contains(TOKEN), "{path}");
+        }
         assert_eq!(
             api.send("GET", &path, "wrong", "").0,
             if path == "/healthz" { 200 } else { 401 },

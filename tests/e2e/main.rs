@@ -15,9 +15,11 @@ macro_rules! on_every_version {
     };
 }
 
+mod acknowledging;
 mod adoption;
 mod alerts;
 mod api;
+mod applications;
 mod authoring;
 mod boundary;
 mod chain;
@@ -31,6 +33,7 @@ mod deployment;
 mod door;
 mod every_change;
 mod evidence;
+mod finding;
 mod init;
 mod input;
 mod languages;
@@ -46,6 +49,8 @@ mod search;
 mod store;
 #[path = "../support/mod.rs"]
 mod support;
+mod tokens;
+mod waiting;
 
 mod prelude {
     pub use crate::support::folder::Ran;

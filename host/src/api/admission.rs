@@ -1,43 +1,47 @@
 //! What every request passes through: its token, its size and its time.
 
+use axum::Extension;
 use axum::extract::{Request, State};
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use sha2::{Digest, Sha256};
-use subtle::ConstantTimeEq;
 
 use super::limits::{ANSWERING_TIME, MAX_TARGET_BYTES};
 use super::reply::Refusal;
 use super::server::Activity;
-use super::state::{Api, Shared};
+use super::state::Shared;
+use super::tokens::Power;
 
-pub const TOKEN_VARIABLE: &str = "PGWITNESS_API_TOKEN";
-
-pub fn check_token(api: &Api, headers: &HeaderMap) -> Result<(), Refusal> {
-    let authorization =
-        headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let is_token =
-        |token: &str| bool::from(Sha256::digest(token.trim())[..].ct_eq(&api.token_hash));
-    match authorization {
-        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") && is_token(token) => Ok(()),
-        _ => Err(Refusal(
-            StatusCode::UNAUTHORIZED,
-            format!("send the host's {TOKEN_VARIABLE} as `Authorization: Bearer …`"),
-        )),
-    }
-}
-
+/// Any token will do. Its power is left in the request.
 pub async fn require_token(
     State(api): Shared,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Result<Response, Refusal> {
-    check_token(&api, request.headers())?;
+    let power = api.tokens.power_in(request.headers())?;
     if let Some(activity) = request.extensions().get::<Activity>() {
         activity.note_token();
     }
+    request.extensions_mut().insert(power);
     Ok(next.run(request).await)
+}
+
+/// For every route but that of an action.
+pub async fn require_power(
+    Extension(power): Extension<Power>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Refusal> {
+    power.require(if request.method().is_safe() { Power::Read } else { Power::Everything })?;
+    Ok(next.run(request).await)
+}
+
+/// For every route but that of an action, which keeps its own time.
+pub async fn limit_time(request: Request, next: Next) -> Result<Response, Refusal> {
+    tokio::time::timeout(ANSWERING_TIME, next.run(request)).await.map_err(|_| {
+        let cause = "there was no answer within the limit of 30 s; narrow the search, or try again";
+        Refusal(StatusCode::SERVICE_UNAVAILABLE, cause.into())
+    })
 }
 
 pub async fn bound(request: Request, next: Next) -> Response {
@@ -46,11 +50,7 @@ pub async fn bound(request: Request, next: Next) -> Response {
         let cause = "the path and query are longer than the limit of 8 KiB";
         Err(Refusal(StatusCode::URI_TOO_LONG, cause.into()))
     } else {
-        tokio::time::timeout(ANSWERING_TIME, next.run(request)).await.map_err(|_| {
-            let cause =
-                "there was no answer within the limit of 30 s; narrow the search, or try again";
-            Refusal(StatusCode::SERVICE_UNAVAILABLE, cause.into())
-        })
+        Ok(next.run(request).await)
     };
     let headers =
         [(header::CACHE_CONTROL, "no-store"), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")];

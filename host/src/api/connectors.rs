@@ -6,10 +6,9 @@ use axum::extract::State;
 use axum::extract::rejection::BytesRejection;
 use axum::http::StatusCode;
 use serde::Serialize;
-use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::reply::{Refusal, Refused};
+use super::reply::{Refusal, Refused, object_in};
 use super::state::{Api, ConnectorId, Named, Shared};
 use crate::config::ListChanges;
 use crate::evidence::name::{ColumnName, TableName};
@@ -80,13 +79,7 @@ pub async fn patch(
     Named(handle): Named,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<Json<Lists>, Refusal> {
-    let body = body.map_err(|rejection| {
-        Refusal(rejection.status(), "the body is cut off, or over the limit of 256 KiB".into())
-    })?;
-    // Through a map, because serde would also read an array as the three fields.
-    let changes = serde_json::from_slice(&body)
-        .and_then(|fields| serde_json::from_value::<ListChanges>(Value::Object(fields)));
-    let changes = changes.map_err(Refusal::bad_request)?;
+    let changes: ListChanges = object_in(body)?;
 
     let _editing = api.editing.lock().await;
     let invalid =

@@ -6,9 +6,9 @@ use axum::http::{HeaderMap, StatusCode, header};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::admission::check_token;
 use super::reply::{Refusal, Refused};
 use super::state::Shared;
+use super::tokens::Power;
 
 #[derive(Serialize, ToSchema)]
 pub struct Health {
@@ -18,7 +18,7 @@ pub struct Health {
 #[derive(Serialize, ToSchema)]
 pub struct Readiness {
     ready: bool,
-    /// Only for a client that sends the token.
+    /// Only for a client whose token may read.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     not_ready: Option<Vec<String>>,
@@ -42,13 +42,11 @@ pub async fn readiness(
     State(api): Shared,
     headers: HeaderMap,
 ) -> Result<(StatusCode, Json<Readiness>), Refusal> {
-    let has_token = headers.contains_key(header::AUTHORIZATION);
-    if has_token {
-        check_token(&api, &headers)?;
-    }
+    let may_read = headers.contains_key(header::AUTHORIZATION)
+        && api.tokens.power_in(&headers)? >= Power::Read;
     let not_ready = api.connectors.iter().filter(|handle| !handle.stats.lock().is_at_work());
     let not_ready: Vec<_> = not_ready.map(|handle| handle.connector.id.clone()).collect();
     let ready = not_ready.is_empty();
     let status = if ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-    Ok((status, Json(Readiness { ready, not_ready: has_token.then_some(not_ready) })))
+    Ok((status, Json(Readiness { ready, not_ready: may_read.then_some(not_ready) })))
 }

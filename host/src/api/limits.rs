@@ -19,6 +19,10 @@ pub const SILENCE: Duration = Duration::from_secs(10);
 pub const ANSWERING_TIME: Duration = Duration::from_secs(30);
 /// For the client to take the answer.
 pub const SENDING_TIME: Duration = Duration::from_secs(30);
+/// For an action's verdict.
+pub const LONGEST_WAIT: Duration = Duration::from_secs(60);
+/// Each takes a thread.
+pub const MAX_STREAMS: usize = 16;
 pub const MAX_HEAD_BYTES: usize = 32 << 10;
 pub const MAX_TARGET_BYTES: usize = 8 << 10;
 pub const MAX_BODY_BYTES: usize = 256 << 10;

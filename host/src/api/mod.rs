@@ -1,5 +1,7 @@
 //! The HTTP interface of a running host.
 
+mod acknowledgements;
+mod actions;
 mod admission;
 mod connectors;
 mod document;
@@ -10,7 +12,10 @@ mod pages;
 mod reply;
 mod server;
 mod state;
+mod stream;
 mod tls;
+mod tokens;
+mod waiters;
 
 use std::sync::Arc;
 
@@ -23,19 +28,15 @@ use tokio::net::TcpListener;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use self::admission::TOKEN_VARIABLE;
 use self::reply::Refusal;
 use self::state::Api;
 pub use self::tls::TlsFiles;
+use self::tokens::Tokens;
 use crate::witness::Handle;
-
-const MIN_TOKEN_BYTES: usize = 16;
 
 /// Starts serving in the background of the current runtime.
 pub async fn serve(address: &str, tls: Option<TlsFiles>, connectors: Vec<Handle>) -> Result<()> {
-    let token = std::env::var(TOKEN_VARIABLE).ok().filter(|token| token.trim().len() >= MIN_TOKEN_BYTES).with_context(|| {
-        format!("--listen needs a bearer token of {MIN_TOKEN_BYTES} or more characters in {TOKEN_VARIABLE}; make one with `openssl rand -hex 32`")
-    })?;
+    let tokens = Tokens::from_environment()?;
     let identity = tls.map(tls::Identity::load).transpose()?;
     let listener = TcpListener::bind(address).await;
     let listener = listener.with_context(|| {
@@ -43,11 +44,11 @@ pub async fn serve(address: &str, tls: Option<TlsFiles>, connectors: Vec<Handle>
     })?;
     let scheme = if identity.is_some() { "https" } else { "http" };
     tracing::info!("listening on {scheme}://{}", listener.local_addr()?);
-    tokio::spawn(server::serve(listener, router(connectors, token.trim()), identity));
+    tokio::spawn(server::serve(listener, router(connectors, tokens), identity));
     Ok(())
 }
 
-fn router(connectors: Vec<Handle>, token: &str) -> Router {
+fn router(connectors: Vec<Handle>, tokens: Tokens) -> Router {
     let (guarded, mut document) = OpenApiRouter::with_openapi(document::outline())
         .routes(routes!(metrics::metrics))
         .routes(routes!(document::openapi))
@@ -56,17 +57,28 @@ fn router(connectors: Vec<Handle>, token: &str) -> Router {
         .routes(routes!(pages::transactions))
         .routes(routes!(pages::findings))
         .routes(routes!(pages::gaps))
+        .routes(routes!(pages::transaction))
+        .routes(routes!(pages::history))
+        .routes(routes!(pages::summary))
+        .routes(routes!(stream::stream))
+        .routes(routes!(acknowledgements::acknowledge))
         .split_for_parts();
+    let (actions, actions_path) =
+        OpenApiRouter::new().routes(routes!(actions::action)).split_for_parts();
+    document.merge(actions_path);
     document::add_common_refusals(&mut document);
     let (open, open_paths) = OpenApiRouter::new()
         .routes(routes!(health::health))
         .routes(routes!(health::readiness))
         .split_for_parts();
     document.merge(open_paths);
-    let api = Arc::new(Api::new(connectors, token, document));
+    let api = Arc::new(Api::new(connectors, tokens, document));
     guarded
         .fallback(no_such_route)
         .method_not_allowed_fallback(no_such_method)
+        .layer(middleware::from_fn(admission::limit_time))
+        .layer(middleware::from_fn(admission::require_power))
+        .merge(actions.method_not_allowed_fallback(no_such_method))
         .layer(middleware::from_fn_with_state(api.clone(), admission::require_token))
         .merge(open.method_not_allowed_fallback(no_such_method))
         .layer(middleware::from_fn(admission::bound))

@@ -35,6 +35,11 @@ impl Activity {
     pub fn note_token(&self) {
         self.0.send_modify(|standing| standing.has_shown_token = true);
     }
+
+    /// Has the connection's time run from this much later, for an answer that is slow on purpose.
+    pub fn extend(&self, by: Duration) {
+        self.0.send_modify(|standing| standing.last_request = Instant::now() + by);
+    }
 }
 
 struct Connection {

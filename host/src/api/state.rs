@@ -1,26 +1,32 @@
 //! What every handler shares.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, Path, State};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
-use sha2::{Digest, Sha256};
+use tokio::sync::Semaphore;
 use utoipa::openapi::OpenApi;
 
-use super::limits::{Lane, UnsentBytes};
+use super::limits::{Lane, MAX_STREAMS, UnsentBytes};
 use super::reply::Refusal;
+use super::tokens::Tokens;
+use super::waiters::Waiters;
 use crate::witness::Handle;
 
 pub struct Api {
     pub connectors: Vec<Handle>,
-    /// Compared as hashes, so that not even the token's length shows in the timing.
-    pub token_hash: [u8; 32],
+    pub tokens: Tokens,
+    /// By connector.
+    pub waiters: HashMap<String, Waiters>,
+    pub streams: Arc<Semaphore>,
     /// One edit of a config at a time.
     pub editing: tokio::sync::Mutex<()>,
     pub document: OpenApi,
     /// Apart from the rest, so that long searches hold up no scrape.
     pub searches: Lane,
+    pub old_actions: Lane,
     pub brief_work: Lane,
     pub unsent: UnsentBytes,
 }
@@ -28,13 +34,17 @@ pub struct Api {
 pub type Shared = State<Arc<Api>>;
 
 impl Api {
-    pub fn new(connectors: Vec<Handle>, token: &str, document: OpenApi) -> Self {
+    pub fn new(connectors: Vec<Handle>, tokens: Tokens, document: OpenApi) -> Self {
+        let waiters = connectors.iter().map(|it| (it.connector.id.clone(), Waiters::start(it)));
         Self {
+            waiters: waiters.collect(),
             connectors,
-            token_hash: Sha256::digest(token).into(),
+            tokens,
+            streams: Arc::new(Semaphore::new(MAX_STREAMS)),
             editing: Default::default(),
             document,
             searches: Lane::default(),
+            old_actions: Lane::default(),
             brief_work: Lane::default(),
             unsent: UnsentBytes::default(),
         }

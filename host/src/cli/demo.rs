@@ -54,8 +54,8 @@ impl Narrator for Printer<'_> {
             self.out,
             judged.tx,
             judged.verdict,
-            judged.findings.into_iter(),
-            judged.gaps,
+            judged.findings.into_iter().map(|finding| (finding, None)),
+            judged.gaps.iter().map(|gap| (&**gap, None)),
         )?;
         let kept = judged.tx.changes().len();
         judged.tx.changes().take(CHANGES_SHOWN).try_for_each(|it| render::change(self.out, it))?;

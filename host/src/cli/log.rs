@@ -4,12 +4,13 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use anyhow::Result;
 
-use super::output::{DIM, Out, PLAIN};
-use super::select::{self, Select};
+use super::output::{DIM, DOUBTFUL, Out, PLAIN};
+use super::select::Select;
 use super::{Common, Outcome, render};
-use crate::evidence::record::{Kind, Record};
+use crate::evidence::handled::Handled;
+use crate::evidence::record::Record;
 use crate::query::search::Search;
-use crate::query::{Evidence, Filter, Group, Seen};
+use crate::query::{Entry, Evidence, Filter, Group, Reading, Seen, forms};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,6 +19,18 @@ pub struct Args {
     /// Keep printing as more is stored
     #[arg(long, short)]
     follow: bool,
+    /// With --follow, start after this record
+    #[arg(long, value_name = "N", requires = "follow")]
+    after: Option<u64>,
+    /// With --follow, also tell when a verdict that was printed changes
+    #[arg(long, requires = "follow")]
+    verdicts: bool,
+    /// Begin with the newest
+    #[arg(long, conflicts_with = "follow")]
+    newest_first: bool,
+    /// Print each transaction as one line, with no row values
+    #[arg(long)]
+    short: bool,
     /// Stop after this many
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
@@ -31,30 +44,59 @@ pub enum Printed {
     Findings,
 }
 
+struct Printer<'a> {
+    evidence: &'a Evidence,
+    filter: &'a Filter,
+    is_json: bool,
+    is_short: bool,
+    out: &'a mut Out,
+}
+
 pub fn run(args: Args, printed: Printed, common: &Common, out: &mut Out) -> Result<Outcome> {
     let evidence = Evidence::open(&args.select.location(common)?)?;
-    let config = select::config_if_valid(&args.select.connector(common)?).ok();
-    let mut filter = evidence.filter(args.search, config.as_ref())?;
-    filter.kind = (printed == Printed::Findings).then_some(Kind::Finding);
-    filter.wants_all_rows = common.json;
+    let mut filter = evidence.filter(args.search, args.select.config_at_hand(common).as_ref())?;
+    filter.wants_all_rows = common.json && !args.short;
+    let (filter, handled) = match printed {
+        Printed::Records => (filter, Handled::default()),
+        Printed::Findings => (filter.for_findings(), evidence.handled(0)?),
+    };
+    let reading = match (args.follow, args.newest_first) {
+        (true, _) => Reading::FollowingAfter(args.after.unwrap_or(0)),
+        (_, true) => Reading::NewestFirst,
+        _ => Reading::OldestFirst,
+    };
+    let mut printer = Printer {
+        evidence: &evidence,
+        filter: &filter,
+        is_json: common.json,
+        is_short: args.short,
+        out,
+    };
     let (mut room, mut warned) = (args.limit.unwrap_or(usize::MAX), Vec::new());
-    evidence.list(&filter, args.follow, |seen| {
-        match (seen, printed) {
-            (Seen::Group(_), _) if room == 0 => {}
-            (Seen::Group(group), Printed::Records) => {
-                room -= records(&evidence, group, &filter, common, out)?
-            }
-            (Seen::Group(group), Printed::Findings) => {
-                room -= findings(group, &filter, room, common, out)?;
-            }
-            (Seen::End(warnings), _) => {
-                out.flush()?;
-                for warning in warnings {
-                    if !warned.contains(&warning) {
-                        tracing::warn!("{warning}");
-                        warned.push(warning);
-                    }
+    evidence.list(&filter, reading, |seen| {
+        match seen {
+            Seen::Group(_) if room == 0 => {}
+            Seen::Group(group) if printed == Printed::Records => room -= printer.records(group)?,
+            Seen::Group(group) => {
+                for entry in filter.picked_in(group, args.newest_first).into_iter().take(room) {
+                    printer.finding(group, entry, &handled)?;
+                    room -= 1;
                 }
+            }
+            Seen::Revised(revision) if args.verdicts && common.json => {
+                printer.out.json(&revision)?
+            }
+            Seen::Revised(revision) if args.verdicts => {
+                printer.out.put(DIM, format_args!("{} is now ", revision.commit_lsn))?;
+                printer
+                    .out
+                    .styled_line(render::verdict_style(revision.verdict), revision.verdict)?;
+            }
+            Seen::Revised(_) | Seen::Passed(_) => {}
+            Seen::End(mut warnings) => {
+                warnings.retain(|warning| !warned.contains(warning));
+                printer.out.warn(&warnings)?;
+                warned.extend(warnings);
             }
         }
         Ok(if room > 0 { Continue(()) } else { Break(()) })
@@ -62,66 +104,48 @@ pub fn run(args: Args, printed: Printed, common: &Common, out: &mut Out) -> Resu
     Ok(Outcome::Fine)
 }
 
-/// Returns how many items it printed.
-fn records(
-    evidence: &Evidence,
-    group: &Group,
-    filter: &Filter,
-    common: &Common,
-    out: &mut Out,
-) -> Result<usize> {
-    let mut rest = evidence.rest_of(group);
-    if common.json {
-        out.json_line(&group.exported_line())?;
-        group.findings.iter().try_for_each(|finding| out.json_line(&finding.line()))?;
-        while let Some((entry, _)) = rest.next(filter)? {
-            out.json_line(&entry.line())?;
+impl Printer<'_> {
+    /// Returns how many items it printed.
+    fn records(&mut self, group: &Group) -> Result<usize> {
+        let Self { evidence, filter, out, .. } = self;
+        let is_checkpoint = matches!(group.first.record, Record::Checkpoint(_));
+        // The verdicts already say what a checkpoint does.
+        if is_checkpoint && (self.is_short || !self.is_json) {
+            return Ok(0);
         }
-        return Ok(1);
-    }
-    match (&group.first.record, group.verdict) {
-        (Record::Transaction(tx), Some(verdict)) => {
-            render::transaction(out, tx, verdict, evidence.rest_of(group).is_whole()?)?;
-            let mut part = Some(tx.clone()).filter(|_| !filter.key.is_empty());
-            while let Some(changes) = part {
-                let mut of_the_row = changes.changes().filter(|it| filter.picks_change(*it));
-                of_the_row.try_for_each(|change| render::change(out, change))?;
-                part = rest.next(filter)?.map(|(_, part)| part);
+        if self.is_json {
+            evidence.lines(group, filter, self.is_short, |line| out.json_line(&line))?;
+            return Ok(1);
+        }
+        match group.transaction().zip(group.verdict) {
+            Some((tx, verdict)) => {
+                render::transaction(out, tx, verdict, evidence.rest_of(group).is_whole()?)?
+            }
+            None => render::other(out, &group.first.record)?,
+        }
+        if !self.is_short {
+            if filter.is_about_changes() {
+                evidence.picked_changes(group, filter, |change| render::change(out, change))?;
+            }
+            for finding in &group.findings {
+                render::finding(out.put(PLAIN, "    ")?, &finding.record)?;
             }
         }
-        // The verdicts already say what a checkpoint does.
-        (Record::Checkpoint(_), _) => return Ok(0),
-        (other, _) => render::other(out, other)?,
+        Ok(1)
     }
-    group
-        .findings
-        .iter()
-        .try_for_each(|finding| render::finding(out.put(PLAIN, "    ")?, &finding.record))?;
-    Ok(1)
-}
 
-fn findings(
-    group: &Group,
-    filter: &Filter,
-    room: usize,
-    common: &Common,
-    out: &mut Out,
-) -> Result<usize> {
-    let picked: Vec<_> =
-        group.entries().filter(|entry| filter.picks(&entry.record)).take(room).collect();
-    for entry in &picked {
-        if common.json {
-            out.json_line(&entry.line())?;
-        } else {
-            let place = group
-                .transaction()
-                .map(|tx| format!("{}  {}  ", tx.commit_lsn, render::author(tx)));
-            out.put(
-                DIM,
-                format_args!("{}  {}", entry.record.time().brief(), place.unwrap_or_default()),
-            )?;
-            render::finding(out, &entry.record)?;
+    fn finding(&mut self, group: &Group, entry: &Entry, handled: &Handled) -> Result<()> {
+        if self.is_json {
+            return self.out.json_line(&forms::marked(entry, handled));
         }
+        let place =
+            group.transaction().map(|tx| format!("{}  {}  ", tx.commit_lsn, render::author(tx)));
+        let (time, n) = (entry.record.time().brief(), entry.n);
+        self.out.put(DIM, format_args!("{time}  record {n}  {}", place.unwrap_or_default()))?;
+        match entry.record.gap() {
+            Some(gap) => self.out.put(DOUBTFUL, "gap ")?.line(render::gap(gap))?,
+            None => render::finding(self.out, &entry.record)?,
+        }
+        render::mark(self.out, handled.of(n, &entry.record))
     }
-    Ok(picked.len())
 }

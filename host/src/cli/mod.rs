@@ -1,11 +1,13 @@
 //! The command line: each command's flags, and what it prints.
 
+mod ack;
 mod alerts;
 mod backup;
 mod baseline;
 mod check;
 mod connector;
 mod demo;
+mod history;
 mod init;
 mod ledger;
 mod log;
@@ -22,8 +24,10 @@ mod select;
 mod show;
 mod silence;
 mod status;
+mod summary;
 mod uninstall;
 mod verify;
+mod wait;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -49,7 +53,7 @@ Examples:
   pgwitness connector new orders        a starter config from your database's tables
   pgwitness init --connector orders     what it would set up there; --apply does it
   pgwitness run --connector orders      witness it
-  pgwitness log --table orders --key 42 who changed order 42?
+  pgwitness history orders 42           who changed order 42?
 
 Exit status: 0 fine, 1 a check, test or verification failed, 2 bad usage or input, 3 halted."
 )]
@@ -102,16 +106,22 @@ enum Command {
     Status(status::Args),
     /// Print the stored records, oldest first
     #[command(after_help = "Examples:
-  pgwitness log --table orders --key 42          who changed order 42?
+  pgwitness log --newest-first --limit 20
+  pgwitness log --table orders --changed status
   pgwitness log --agent support-bot --since 2h
   pgwitness log --json > history.jsonl           an export, which is also a recording")]
     Log(log::Args),
     Show(show::Args),
+    Wait(wait::Args),
+    History(history::Args),
+    Summary(summary::Args),
     /// Print what the plugins found, oldest first
     #[command(after_help = "Examples:
+  pgwitness findings --open                      findings and gaps that nobody has handled
   pgwitness findings --class violation --since 1d
   pgwitness findings --plugin row-limit --follow --json")]
     Findings(log::Args),
+    Ack(ack::Args),
     Alerts(alerts::Args),
     Silence(silence::Args),
     Verify(verify::Args),
@@ -143,6 +153,8 @@ enum Outcome {
     Fine,
     /// A check, test or verification failed.
     Failed,
+    /// A command that it ran failed, with this status.
+    AsCommand(u8),
 }
 
 impl Outcome {
@@ -176,6 +188,7 @@ pub fn main() -> ExitCode {
     ExitCode::from(match result {
         Ok(Outcome::Fine) => 0,
         Ok(Outcome::Failed) => 1,
+        Ok(Outcome::AsCommand(status)) => status,
         Err(error) if output::is_closed_pipe(&error) => 0,
         Err(error) => {
             output::print_error(&error);
@@ -195,6 +208,10 @@ fn dispatch(command: Command, common: &Common, out: &mut Out) -> Result<Outcome>
         Command::Log(args) => log::run(args, log::Printed::Records, common, out),
         Command::Show(args) => show::run(&args, common, out),
         Command::Findings(args) => log::run(args, log::Printed::Findings, common, out),
+        Command::Wait(args) => wait::run(&args, common, out),
+        Command::History(args) => history::run(args, common, out),
+        Command::Summary(args) => summary::run(args, common, out),
+        Command::Ack(args) => ack::run(args, common, out),
         Command::Alerts(args) => alerts::run(&args, common, out),
         Command::Silence(args) => silence::run(args, common, out),
         Command::Verify(args) => verify::run(&args, common, out),

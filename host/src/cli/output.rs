@@ -122,6 +122,13 @@ impl Out {
         Ok(())
     }
 
+    /// Logs why an answer may be incomplete, after what has been printed of it.
+    pub fn warn(&mut self, warnings: &[String]) -> Result<()> {
+        self.flush()?;
+        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        Ok(())
+    }
+
     pub fn flush(&mut self) -> io::Result<()> {
         self.stdout.flush()
     }

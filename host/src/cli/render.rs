@@ -6,6 +6,7 @@ use anyhow::Result;
 use super::output::{BAD, BOLD, DIM, DOUBTFUL, GOOD, Out, PLAIN};
 use crate::evidence::Value;
 use crate::evidence::change::Change;
+use crate::evidence::handled::Mark;
 use crate::evidence::op::Op;
 use crate::evidence::packed::PackedImage;
 use crate::evidence::record::{Class, Gap, PluginInForce, Record};
@@ -89,6 +90,12 @@ pub fn finding(out: &mut Out, record: &Record) -> Result<()> {
         .line(format_args!(": {}{}", it.message, record.caveat()))
 }
 
+/// The line under a finding or gap that has been acknowledged.
+pub fn mark(out: &mut Out, mark: Option<&Mark>) -> Result<()> {
+    let Some(Mark { at, by, note, .. }) = mark else { return Ok(()) };
+    out.styled_line(DIM, format_args!("    handled by {by} at {}: {note}", at.brief()))
+}
+
 pub fn gap(gap: &Gap) -> String {
     let end = gap.to_lsn.map_or(" on".into(), |to| format!(" to {to}"));
     format!(
@@ -153,8 +160,8 @@ pub fn details<'a>(
     out: &mut Out,
     tx: &Transaction,
     verdict: Verdict,
-    findings: impl Iterator<Item = &'a Record>,
-    gaps: &[std::sync::Arc<Gap>],
+    findings: impl Iterator<Item = (&'a Record, Option<&'a Mark>)>,
+    gaps: impl Iterator<Item = (&'a Gap, Option<&'a Mark>)>,
 ) -> Result<()> {
     out.put(verdict_style(verdict), verdict)?.put(PLAIN, format_args!("  {}", author(tx)))?;
     out.styled_line(DIM, format_args!("  {} UTC at {}", tx.committed_at.brief(), tx.commit_lsn))?;
@@ -169,11 +176,13 @@ pub fn details<'a>(
     if !tx.flags.is_empty() {
         out.styled_line(DOUBTFUL, format_args!("  flags: {}", tx.flags.join(", ")))?;
     }
-    for record in findings {
+    for (record, handled) in findings {
         finding(out.put(PLAIN, "  ")?, record)?;
+        mark(out, handled)?;
     }
-    for covering in gaps {
+    for (covering, handled) in gaps {
         out.put(DOUBTFUL, "  inside gap ")?.line(gap(covering))?;
+        mark(out, handled)?;
     }
     Ok(())
 }

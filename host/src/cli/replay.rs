@@ -7,7 +7,7 @@ use anyhow::Result;
 use indicatif::{ProgressDrawTarget, ProgressStyle};
 
 use super::output::{BOLD, Out, PLAIN};
-use super::{Common, Outcome, baseline, render};
+use super::{Common, Outcome, baseline, record, render};
 use crate::evidence::encode;
 use crate::evidence::record::{Class, Record};
 use crate::evidence::verdict::Verdict;
@@ -31,6 +31,9 @@ pub struct Args {
     /// Exit with 1 on a violation or, with `gap`, also on any gap, gap finding, halt or event
     #[arg(long, value_name = "CLASS")]
     fail_on: Option<FailOn>,
+    /// Exit with 1 if the recording holds no transaction
+    #[arg(long)]
+    fail_if_empty: bool,
     /// Use the plugins that serve this connector [default: the one that an export names]
     #[arg(long, short, value_name = "NAME")]
     connector: Option<String>,
@@ -58,7 +61,7 @@ fn load_plugins(common: &Common) -> Result<Vec<Arc<Spec>>> {
 }
 
 pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
-    if args.fail_on.is_some() {
+    if args.fail_on.is_some() || args.fail_if_empty {
         out.outlive_reader();
     }
     let (lines, mut specs) = (Lines::open(&args.file)?, load_plugins(common)?);
@@ -111,7 +114,8 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     let threshold = args
         .fail_on
         .map(|class| if matches!(class, FailOn::Gap) { Class::Gap } else { Class::Violation });
-    Ok(Outcome::failed_if(threshold.is_some() && worst >= threshold))
+    let is_empty = args.fail_if_empty && record::is_empty(tally.verdicts.values().sum());
+    Ok(Outcome::failed_if(is_empty || threshold.is_some() && worst >= threshold))
 }
 
 fn print(record: &Record, findings: &[Record], common: &Common, out: &mut Out) -> Result<()> {

@@ -26,7 +26,7 @@ pub struct Args {
     /// Exit once everything up to this position is stored
     #[arg(long, value_name = "LSN|now")]
     until_lsn: Option<Until>,
-    /// Serve HTTP here. Needs a bearer token in PGWITNESS_API_TOKEN
+    /// Serve HTTP here. Needs a bearer token in PGWITNESS_API_TOKEN, PGWITNESS_READ_TOKEN or PGWITNESS_VERDICT_TOKEN
     #[arg(long, value_name = "HOST:PORT")]
     listen: Option<String>,
     /// Serve HTTPS, with this certificate chain in PEM form. It is read again when it changes

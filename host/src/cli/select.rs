@@ -47,9 +47,19 @@ impl Select {
     pub fn location(&self, common: &Common) -> Result<Location> {
         Ok(Location::new(&common.data_dir, &self.connector(common)?.id))
     }
+
+    /// For a search, which only needs it to find what is sensitive.
+    pub fn config_at_hand(&self, common: &Common) -> Option<Config> {
+        config_if_valid(&self.connector(common).ok()?).ok()
+    }
 }
 
 /// For commands that read a store, which they can do without the config.
 pub fn config_if_valid(connector: &Connector) -> Result<Config> {
     Config::parse(connector, &connector.read()?)
+}
+
+/// Who gives an order, for the record.
+pub fn named_or_user(name: Option<String>) -> String {
+    name.or(std::env::var("USER").ok()).unwrap_or("an unnamed user".into())
 }

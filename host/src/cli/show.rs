@@ -5,7 +5,6 @@ use anyhow::{Result, bail};
 use super::output::{DIM, Out};
 use super::select::Select;
 use super::{Common, Outcome, render};
-use crate::evidence::encode;
 use crate::query::{Evidence, Filter};
 
 /// Show one transaction: who, the verdict and why, and each change as old → new
@@ -33,30 +32,16 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     };
     let (mut rest, all) = (evidence.rest_of(&group), Filter::default());
     match (group.transaction(), group.verdict) {
-        (Some(_), _) if common.json => {
-            let line = group.exported_line();
-            let findings: Vec<_> = group.findings.iter().map(|finding| finding.line()).collect();
-            let (open, gaps) =
-                (line.strip_suffix('}').unwrap_or(&line), serde_json::to_string(&group.gaps)?);
-            out.json_part(&format!(r#"{open},"findings":[{}],"gaps":{gaps}"#, findings.join(",")))?;
-            let mut has_rest = false;
-            while let Some((_, part)) = rest.next(&all)? {
-                for change in part.changes() {
-                    out.json_part(if has_rest { "," } else { r#","more_changes":["# })?;
-                    out.json_part(&encode::change_to_string(change))?;
-                    has_rest = true;
-                }
-            }
-            out.json_line(if has_rest { "]}" } else { "}" })?;
+        _ if common.json => {
+            evidence.in_full(&group, |piece| out.json_part(piece))?;
+            out.json_line("")?;
         }
         (Some(tx), Some(verdict)) => {
-            render::details(
-                out,
-                tx,
-                verdict,
-                group.findings.iter().map(|finding| &finding.record),
-                &group.gaps,
-            )?;
+            let handled = evidence.handled_of(&group)?;
+            let findings =
+                group.findings.iter().map(|it| (&it.record, handled.of(it.n, &it.record)));
+            let gaps = group.gaps.iter().map(|gap| (&**gap, handled.of_gap(gap.id)));
+            render::details(out, tx, verdict, findings, gaps)?;
             tx.changes().try_for_each(|change| render::change(out, change))?;
             let mut kept = tx.changes().len() as u64;
             while let Some((_, part)) = rest.next(&all)? {
@@ -81,7 +66,6 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
                 format_args!("  record {}, xid {}, digest {digest}", group.first.n, tx.xid),
             )?;
         }
-        _ if common.json => out.json_line(&group.first.line())?,
         _ => render::other(out, &group.first.record)?,
     }
     Ok(Outcome::Fine)

@@ -52,7 +52,7 @@ pub struct Args {
 
 pub fn run(args: Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     let (location, now) = (args.select.location(common)?, Time::now());
-    let by = args.by.clone().or(std::env::var("USER").ok()).unwrap_or("an unnamed user".into());
+    let by = select::named_or_user(args.by.clone());
     let (silences, verb) = if let Some(Period(length)) = args.length {
         check(&args, length, common)?;
         let silence = Silence {

@@ -28,6 +28,12 @@ pub enum Attribution {
     MarkerMismatch,
 }
 
+impl Attribution {
+    /// Those in which a marker can stand for a ledger row that the record lacks: that of a second
+    /// `begin_action`, or one that the publication hid.
+    pub const WITH_INNER_ACTIONS: [Self; 2] = [Self::MarkerCount, Self::PublicationGap];
+}
+
 /// What one transaction has claimed so far. Only the first of each kind is held.
 #[derive(Default)]
 pub struct Claims {

@@ -17,6 +17,7 @@ pub mod coverage;
 pub mod decode;
 mod digest;
 pub mod encode;
+pub mod handled;
 pub mod join;
 mod lsn;
 pub mod name;

@@ -26,6 +26,17 @@ pub struct StateReset {
     pub entries: BTreeMap<String, Hex>,
 }
 
+/// Someone's word that findings and gaps have been dealt with.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Acknowledgement {
+    pub by: String,
+    pub note: String,
+    /// The `n` of each.
+    pub records: Vec<u64>,
+    /// The ids of the gaps among them, since a gap has a second record when it closes.
+    pub gaps: Vec<u64>,
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Hex(pub Vec<u8>);

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::attribution::Action;
 use super::boundary::Boundary;
-use super::orders::{Silence, StateReset};
+use super::orders::{Acknowledgement, Silence, StateReset};
 use super::rows::Rows;
 use super::transaction::Transaction;
 use super::{Lsn, Time};
@@ -148,6 +148,8 @@ pub struct Event {
     pub silence: Option<Silence>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<StateReset>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub acknowledgement: Option<Acknowledgement>,
 }
 
 impl Event {
@@ -161,6 +163,7 @@ impl Event {
     pub const DDL_LOG_UNUSABLE: &str = "ddl_log_unusable";
     pub const SILENCED: &str = "silenced";
     pub const SILENCE_ENDED: &str = "silence_ended";
+    pub const ACKNOWLEDGED: &str = "acknowledged";
     pub const STATE_SET: &str = "plugin_state_set";
     pub const MIRROR_DISCARDED: &str = "mirror_discarded";
     pub const GAP_STILL_OPEN: &str = "gap_still_open";
@@ -327,6 +330,16 @@ impl Record {
         if let Self::Gap(gap) = self { Some(gap) } else { None }
     }
 
+    pub fn acknowledgement(&self) -> Option<&Acknowledgement> {
+        if let Self::Event(event) = self { event.acknowledgement.as_ref() } else { None }
+    }
+
+    /// The code that it is searched by.
+    pub fn code(&self) -> Option<&str> {
+        let acknowledged = || self.acknowledgement().map(|_| Event::ACKNOWLEDGED);
+        self.concern().map(|concern| concern.code).or_else(acknowledged)
+    }
+
     /// A column of the ledger row that the record is about.
     pub fn action_field(&self, column: &str) -> Option<&str> {
         self.action()?.get(column)?.as_deref()
@@ -373,6 +386,7 @@ impl Record {
                     Event::PRUNED
                     | Event::SILENCED
                     | Event::SILENCE_ENDED
+                    | Event::ACKNOWLEDGED
                     | Event::STATE_SET
                     | Event::MIRROR_DISCARDED => {
                         return None;

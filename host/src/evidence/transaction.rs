@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::attribution::{Action, Attribution};
+use super::attribution::{Action, Attribution, MARKER_PREFIX};
 use super::canonical::key_order;
 use super::change::Change;
 use super::digest::ChangesDigest;
@@ -143,6 +143,13 @@ impl Transaction {
 
     pub fn action_field(&self, column: &str) -> Option<&str> {
         self.action.as_ref()?.get(column)?.as_deref()
+    }
+
+    /// Whether a marker names this action. Anyone can emit one, so that proves nothing.
+    pub fn has_inner_action(&self, id: &str) -> bool {
+        let names_it =
+            |it: &LogicalMessage| it.prefix == MARKER_PREFIX && it.content == id.as_bytes();
+        Attribution::WITH_INNER_ACTIONS.contains(&self.class) && self.messages.iter().any(names_it)
     }
 
     /// Roughly the memory it holds, for bounding queues.

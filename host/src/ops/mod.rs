@@ -1,5 +1,6 @@
 //! What the commands do, apart from reading their flags and printing.
 
+pub mod acknowledge;
 pub mod admin;
 pub mod backup;
 pub mod check;
@@ -19,4 +20,6 @@ pub mod status;
 pub mod trim;
 pub mod uninstall;
 pub mod verify;
+pub mod wait;
+pub mod wrapped;
 pub mod writing;

@@ -51,7 +51,7 @@ impl Errand for StateReset {
     }
 
     fn is_done(&self, store: &Store, id: RequestId) -> Result<bool> {
-        Ok(store.view()?.has_set_state(id)?)
+        Ok(store.view()?.has_followed(id)?)
     }
 
     fn update(&self, store: &Store, id: RequestId) -> Result<Update> {

@@ -66,6 +66,7 @@ pub async fn rebaseline(
         batch.extend(tracker.take_items().into_iter().map(Step::Item));
         let config = Arc::new(config.clone());
         let links = StoringLinks {
+            prompts: Default::default(),
             location: location.clone(),
             configs: watch::channel(config.clone()).1,
             config,

@@ -16,6 +16,7 @@ use crate::mirror::Mirror;
 use crate::pipeline::recording::Writer;
 use crate::source::replication::SlotLife;
 use crate::witness::batch::{Batch, QUEUE_LENGTH, Step};
+use crate::witness::prompts::Prompts;
 use crate::witness::runtime::panicked;
 use crate::witness::session::{Assignment, Session, SessionLinks};
 use crate::witness::stats::SharedStats;
@@ -25,16 +26,17 @@ pub async fn record(
     config: Config,
     path: &Path,
     count: Option<u64>,
+    prompts: Prompts,
     stats: SharedStats,
     stop: CancellationToken,
 ) -> Result<u64> {
     let (stored_sender, stored) = watch::channel(Position::default());
     let (batches, queue) = flume::bounded(QUEUE_LENGTH);
     let (file, writer_ended) = (path.to_owned(), stop.clone().drop_guard());
-    let writer_stats = stats.clone();
+    let (writer_prompts, writer_stats) = (prompts.clone(), stats.clone());
     let writer = std::thread::spawn(move || {
         let _stops_the_session = writer_ended;
-        write(&queue, &file, &stored_sender, &writer_stats)
+        write(&queue, &file, &stored_sender, &writer_prompts, &writer_stats)
             .with_context(|| format!("cannot record to {}", file.display()))
     });
     let slot =
@@ -44,7 +46,7 @@ pub async fn record(
     let (cursor, known) = (Cursor::default(), KnownCatalog::default());
     let tracker = BoundaryTracker::new(config.scope.clone(), cursor, known, Time::now);
     let (_fixed, configs) = watch::channel(Arc::new(config));
-    let links = SessionLinks { batches, stored, store: None, configs, stats, stop };
+    let links = SessionLinks { batches, stored, store: None, configs, prompts, stats, stop };
     let read = Session::new(links, assignment, tracker).run().await;
     let written = writer.join().map_err(|_| panicked())??;
     read.map(|()| written)
@@ -54,6 +56,7 @@ fn write(
     queue: &flume::Receiver<Batch>,
     path: &Path,
     stored: &watch::Sender<Position>,
+    prompts: &Prompts,
     stats: &SharedStats,
 ) -> Result<u64> {
     let has_baseline =
@@ -88,8 +91,11 @@ fn write(
             Step::Item(Item::ForgetActionsBelow(xid)) => accounted = accounted.split_off(&xid),
             Step::Item(Item::State { cursor, .. }) => {
                 file.flush()?;
-                stored.send_replace(cursor.position().unwrap_or_default());
+                let position = cursor.position().unwrap_or_default();
+                stored.send_replace(position);
+                stats.lock().position = position;
             }
+            Step::Accounted(before) => prompts.announce(Some(before)),
             Step::Confirm(waiting) => drop(waiting.send(())),
             Step::Start(_) | Step::Config(_) => {}
         }

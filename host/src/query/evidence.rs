@@ -1,26 +1,17 @@
-//! Lists and finds a store's records.
-
-use std::ops::ControlFlow;
-use std::time::Duration;
+//! Opens a store, and finds its records.
 
 use anyhow::Result;
 
 use super::search::Search;
 use crate::config::Config;
 use crate::evidence::Lsn;
-use crate::store::filter::Filter;
-use crate::store::{Follower, Group, Location, RestScan, Scan, SinkHealth, Store};
-
-const FOLLOW_POLL: Duration = Duration::from_millis(100);
+use crate::evidence::handled::Handled;
+use crate::evidence::record::Event;
+use crate::store::filter::{Filter, Open};
+use crate::store::{Group, Location, RestScan, Scan, SinkHealth, Store};
 
 /// An open store.
 pub struct Evidence(pub(super) Store);
-
-pub enum Seen<'a> {
-    Group(&'a Group),
-    /// All that is stored has been read, or all that was wanted. With why the answer may be incomplete.
-    End(Vec<String>),
-}
 
 impl Evidence {
     pub fn open(location: &Location) -> Result<Self> {
@@ -29,35 +20,30 @@ impl Evidence {
 
     /// The config, where it is at hand, lets a sensitive key be found.
     pub fn filter(&self, search: Search, config: Option<&Config>) -> Result<Filter> {
-        search.into_filter(&self.0, config)
+        let open = search.open.then(|| self.open_ones()).transpose()?;
+        Ok(Filter { open, ..search.into_filter(&self.0, config)? })
     }
 
-    /// Gives each group that fits, oldest first, until `see` breaks. Following, it waits for more.
-    pub fn list(
-        &self,
-        filter: &Filter,
-        is_following: bool,
-        mut see: impl FnMut(Seen<'_>) -> Result<ControlFlow<()>>,
-    ) -> Result<()> {
-        let mut follower = Follower::default();
-        loop {
-            let mut scan = Scan::new(&self.0, filter, follower.resume_after(&self.0, filter)?)?;
-            let mut flow = ControlFlow::Continue(());
-            while flow.is_continue()
-                && let Some(group) = scan.next()?
-            {
-                if follower.is_new(&group, &scan) {
-                    flow = see(Seen::Group(&group))?;
-                }
-            }
-            if see(Seen::End(scan.warnings()))?.is_break() || flow.is_break() || !is_following {
-                return Ok(());
-            }
-            follower.end_round(&scan);
-            while self.0.view()?.head()?.n == scan.head.n {
-                std::thread::sleep(FOLLOW_POLL);
-            }
+    fn open_ones(&self) -> Result<Open> {
+        let gaps = self.0.view()?.all_gaps()?.into_iter().map(|stored| stored.gap);
+        let closed_gaps = gaps.filter(|gap| gap.to_lsn.is_some()).map(|gap| gap.id).collect();
+        Ok(Open { handled: self.handled(0)?, closed_gaps })
+    }
+
+    /// What the events past record `after` acknowledge, which is all that they can of the records
+    /// past it.
+    pub fn handled(&self, after: u64) -> Result<Handled> {
+        let filter = Filter { code: Some(Event::ACKNOWLEDGED.into()), ..Filter::default() };
+        let (mut scan, mut handled) = (Scan::new(&self.0, &filter, after)?, Handled::default());
+        while let Some(group) = scan.next()? {
+            handled.take(group.first.n, &group.first.record);
         }
+        Ok(handled)
+    }
+
+    /// The number of the last record.
+    pub fn head(&self) -> Result<u64> {
+        Ok(self.0.view()?.head()?.n)
     }
 
     /// The `changes` records that follow a transaction.
@@ -72,15 +58,29 @@ impl Evidence {
         {
             return Ok(Some(group));
         }
-        let of_action =
-            self.first(Filter { action: Some(wanted.into()), ..Filter::default() }, 0)?;
-        match (of_action, wanted.parse::<u64>()) {
-            (None, Ok(n)) => {
-                let group = self.first(Filter::default(), n.saturating_sub(1))?;
-                Ok(group.filter(|group| group.first.n <= n))
-            }
+        match (self.of_action(wanted)?, wanted.parse()) {
+            (None, Ok(n)) => self.holding(n),
             (group, _) => Ok(group),
         }
+    }
+
+    /// The group that record `n` is in.
+    pub fn holding(&self, n: u64) -> Result<Option<Group>> {
+        let group = self.first(Filter::default(), n.saturating_sub(1))?;
+        Ok(group.filter(|group| group.first.n <= n))
+    }
+
+    /// The first with the action's ledger row or, failing that, with its marker.
+    fn of_action(&self, id: &str) -> Result<Option<Group>> {
+        let filter = Filter { actions: vec![id.into()], ..Filter::default() };
+        let (mut scan, mut inner) = (Scan::new(&self.0, &filter, 0)?, None);
+        while let Some(group) = scan.next()? {
+            if group.first.record.action_field("action_id") == Some(id) {
+                return Ok(Some(group));
+            }
+            inner.get_or_insert(group);
+        }
+        Ok(inner)
     }
 
     pub fn latest_transaction(&self) -> Result<Option<Group>> {

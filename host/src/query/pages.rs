@@ -1,11 +1,13 @@
-//! Transactions, findings and gaps, a page at a time, oldest first.
+//! Answers of a bounded size: lists a page at a time, and one transaction.
 
 use anyhow::{Result, ensure};
 use tokio_util::sync::CancellationToken;
 
 use super::evidence::Evidence;
+use super::forms;
+use super::listing::last_warnings;
+use super::search::parse_switch;
 use crate::evidence::encode;
-use crate::evidence::record::Kind;
 use crate::store::filter::Filter;
 use crate::store::{Group, Scan};
 
@@ -25,11 +27,17 @@ pub struct Paging {
     /// The most items in the page.
     #[param(required = false, minimum = 1, maximum = 1000, default = 100)]
     limit: usize,
+    /// Begin with the newest.
+    #[param(required = false)]
+    newest_first: bool,
+    /// Give transactions with their findings' codes, and no row values.
+    #[param(required = false)]
+    short: bool,
 }
 
 impl Default for Paging {
     fn default() -> Self {
-        Self { after: 0, limit: DEFAULT_LIMIT }
+        Self { after: 0, limit: DEFAULT_LIMIT, newest_first: false, short: false }
     }
 }
 
@@ -42,9 +50,20 @@ impl Paging {
                 let limit = value.parse().ok().filter(|limit| (1..=MAX_LIMIT).contains(limit));
                 self.limit = limit.ok_or_else(|| format!("`limit` takes 1 to {MAX_LIMIT}"))?;
             }
+            "newest_first" => self.newest_first = parse_switch(name, value)?,
+            "short" => self.short = parse_switch(name, value)?,
             _ => return Ok(false),
         }
         Ok(true)
+    }
+
+    /// The greatest position that a list which goes newest first has yet to give.
+    fn back_from(self) -> u64 {
+        self.after.checked_sub(1).unwrap_or(u64::MAX)
+    }
+
+    fn is_ahead(self, position: u64) -> bool {
+        if self.newest_first { position <= self.back_from() } else { position > self.after }
     }
 }
 
@@ -75,12 +94,9 @@ impl Page {
 
     fn add_transaction(&mut self, group: &Group) {
         let n = group.first.n;
-        if group.transaction().is_some_and(|tx| encode::values_bytes(tx) > ITEM_BYTES) {
+        if is_too_large(group) {
             self.add(n, &group.exported_line_without_changes());
-            self.warnings.push(format!(
-                "record {n} is too large for a page, and comes without its changes; `pgwitness \
-                 show {n} --json` prints it whole"
-            ));
+            self.warnings.push(too_large(n));
         } else {
             self.add(n, &group.exported_line());
         }
@@ -95,8 +111,23 @@ impl Page {
     }
 }
 
+fn is_too_large(group: &Group) -> bool {
+    group.transaction().is_some_and(|tx| encode::values_bytes(tx) > ITEM_BYTES)
+}
+
+fn too_large(n: u64) -> String {
+    format!(
+        "record {n} is too large for a page, and comes without its changes; `pgwitness show {n} \
+         --json` prints it whole"
+    )
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("there is no room for more")]
+struct NoRoom;
+
 impl Evidence {
-    /// Both searches stop short once `abandoned` is cancelled.
+    /// Each search stops short once `abandoned` is cancelled.
     pub fn transactions(
         &self,
         filter: Filter,
@@ -104,10 +135,13 @@ impl Evidence {
         abandoned: CancellationToken,
     ) -> Result<Page> {
         self.page(&filter, paging, abandoned, |page, group| {
-            let is_new = group.transaction().is_some() && group.first.n > paging.after;
-            if is_new && !page.is_full(paging.limit) {
-                page.add_transaction(group);
+            match group.transaction().filter(|_| paging.is_ahead(group.first.n)) {
+                None => {}
+                Some(_) if page.is_full(paging.limit) => {}
+                Some(tx) if paging.short => page.add(group.first.n, &forms::short(group, tx)),
+                Some(_) => page.add_transaction(group),
             }
+            Ok(())
         })
     }
 
@@ -117,25 +151,77 @@ impl Evidence {
         paging: Paging,
         abandoned: CancellationToken,
     ) -> Result<Page> {
-        let filter = Filter { kind: Some(Kind::Finding), ..filter };
+        let filter = filter.for_findings();
+        let handled = self.handled(if paging.newest_first { 0 } else { paging.after })?;
         self.page(&filter, paging, abandoned, |page, group| {
-            for entry in group.entries().filter(|entry| filter.picks(&entry.record)) {
-                if entry.n > paging.after && !page.is_full(paging.limit) {
-                    page.add(entry.n, &entry.line());
+            for entry in filter.picked_in(group, paging.newest_first) {
+                if paging.is_ahead(entry.n) && !page.is_full(paging.limit) {
+                    page.add(entry.n, &forms::marked(entry, &handled));
                 }
             }
+            Ok(())
+        })
+    }
+
+    /// The filter is one for a row.
+    pub fn history(
+        &self,
+        filter: Filter,
+        paging: Paging,
+        abandoned: CancellationToken,
+    ) -> Result<Page> {
+        self.page(&filter, paging, abandoned, |page, group| {
+            if paging.is_ahead(group.first.n)
+                && !page.is_full(paging.limit)
+                && let Some(step) = self.step_of_history(group, &filter, &mut page.warnings)?
+            {
+                page.add(group.first.n, &step);
+            }
+            Ok(())
         })
     }
 
     /// Each gap once, in its latest form.
-    pub fn gaps(&self, Paging { after, limit }: Paging) -> Result<Page> {
-        let mut page = Page::default();
-        for stored in self.0.view()?.gaps(after, limit + 1)? {
-            if !page.is_full(limit) {
-                page.add(stored.gap.id, &serde_json::json!(stored.gap).to_string());
+    pub fn gaps(&self, paging: Paging) -> Result<Page> {
+        let (handled, view, mut page) = (self.handled(0)?, self.0.view()?, Page::default());
+        let wanted = paging.limit + 1;
+        let gaps = if paging.newest_first {
+            let newest = paging.back_from().min(view.cursor()?.gaps_opened());
+            view.gaps(newest.saturating_sub(wanted as u64), wanted)?.into_iter().rev().collect()
+        } else {
+            view.gaps(paging.after, wanted)?
+        };
+        for stored in gaps {
+            if paging.is_ahead(stored.gap.id) && !page.is_full(paging.limit) {
+                page.add(stored.gap.id, &forms::gap(&stored.gap, &handled));
             }
         }
         Ok(page)
+    }
+
+    /// As [`Self::in_full`], unless that is too much for one answer.
+    pub fn one(&self, group: &Group) -> Result<String> {
+        let (n, mut whole) = (group.first.n, String::new());
+        let (line, warning) = if is_too_large(group) {
+            (group.exported_line_without_changes(), too_large(n))
+        } else {
+            let mut room = None;
+            let gathered = self.in_full(group, |piece| {
+                whole += piece;
+                ensure!(whole.len() <= *room.get_or_insert(whole.len() + PAGE_BYTES), NoRoom);
+                Ok(())
+            });
+            if !gathered.as_ref().is_err_and(anyhow::Error::is::<NoRoom>) {
+                return gathered.map(|()| whole);
+            }
+            let warning = format!(
+                "record {n} comes without `more_changes`, which are too many for one answer; \
+                 `pgwitness show {n} --json` prints them"
+            );
+            (group.exported_line(), warning)
+        };
+        let line = forms::explained(line, group, &self.handled_of(group)?);
+        Ok(forms::with_field(line, "warnings", &serde_json::json!([warning]).to_string()))
     }
 
     fn page(
@@ -143,26 +229,27 @@ impl Evidence {
         filter: &Filter,
         paging: Paging,
         abandoned: CancellationToken,
-        add_items: impl Fn(&mut Page, &Group),
+        add_items: impl Fn(&mut Page, &Group) -> Result<()>,
     ) -> Result<Page> {
-        let (mut scan, mut page) = (Scan::new(&self.0, filter, paging.after)?, Page::default());
+        let mut scan = match paging.newest_first {
+            true => Scan::newest_first(&self.0, filter, paging.back_from())?,
+            false => Scan::new(&self.0, filter, paging.after)?,
+        };
+        let mut page = Page::default();
         while page.next.is_none()
             && let Some(group) = scan.next_unless(|| abandoned.is_cancelled())?
         {
             // A client goes on from the last item, and would never come back for the pending one.
-            if scan.first_undecided.is_some_and(|first| first < group.first.n) {
+            if !paging.newest_first
+                && scan.first_undecided.is_some_and(|first| first < group.first.n)
+            {
                 break;
             }
-            add_items(&mut page, &group);
+            add_items(&mut page, &group)?;
         }
         ensure!(!abandoned.is_cancelled(), "the search was abandoned");
-        page.warnings.extend(scan.warnings());
-        if let Some(first) = scan.first_undecided.filter(|_| page.next.is_none()) {
-            page.warnings.push(format!(
-                "this answer may be incomplete: it ends before record {first}, whose verdict is \
-                 pending; ask again"
-            ));
-        }
+        let comes_back = page.next.is_some() && !paging.newest_first;
+        page.warnings.extend(if comes_back { scan.warnings() } else { last_warnings(&scan) });
         Ok(page)
     }
 }

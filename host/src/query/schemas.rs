@@ -57,6 +57,7 @@ pub struct Finding {
     shadow: Option<Object>,
     /// For a violation that was reached on part of the rows, what was not kept.
     partial: Option<String>,
+    acknowledged: Option<Acknowledged>,
 }
 
 #[derive(ToSchema)]
@@ -71,6 +72,37 @@ pub struct Gap {
     detail: String,
     /// `info` for routine DDL; absent otherwise.
     severity: Option<String>,
+    acknowledged: Option<Acknowledged>,
+}
+
+/// Who marked a finding or gap as handled, and why.
+#[derive(ToSchema)]
+pub struct Acknowledged {
+    /// Of the event.
+    n: u64,
+    at: String,
+    by: String,
+    note: String,
+}
+
+/// A transaction in the short form, with only its changes to one row.
+#[derive(ToSchema)]
+pub struct HistoryStep {
+    n: u64,
+    hash: String,
+    commit_lsn: String,
+    xid: u64,
+    committed_at: String,
+    class: String,
+    verdict: String,
+    #[schema(required)]
+    action: Option<Object>,
+    total: u64,
+    flags: Vec<String>,
+    counts: Object,
+    changed_columns: Object,
+    findings: Vec<Object>,
+    changes: Vec<Object>,
 }
 
 #[derive(ToSchema)]

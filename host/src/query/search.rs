@@ -1,18 +1,19 @@
-//! What a person can search a store by: the flags of `log` and `findings`, and the API's query.
+//! What a person can search a store by: the flags of `log` and its kin, and the API's query.
 
 use anyhow::{Result, anyhow, bail};
 
 use crate::config::Config;
 use crate::config::period::Period;
 use crate::evidence::Time;
+use crate::evidence::boundary::Boundary;
 use crate::evidence::conceal::Concealer;
-use crate::evidence::name::TableName;
+use crate::evidence::name::{ColumnName, TableName};
 use crate::evidence::record::{PluginInForce, Severity};
 use crate::evidence::verdict::Verdict;
 use crate::store::filter::{AnyClass, Filter, KeyPart};
 use crate::store::{Scan, Store, key};
 
-#[derive(Debug, Default, clap::Args, utoipa::IntoParams)]
+#[derive(Debug, Default, PartialEq, clap::Args, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
 #[command(next_help_heading = "Filters")]
 pub struct Search {
@@ -32,6 +33,9 @@ pub struct Search {
     #[arg(long, value_name = "[COLUMN=]VALUE", allow_negative_numbers = true)]
     #[param(required = false)]
     pub key: Vec<String>,
+    /// With an update that changed this column
+    #[arg(long, value_name = "COLUMN")]
+    pub changed: Option<String>,
     /// Of this action
     #[arg(long, value_name = "ID")]
     pub action: Option<String>,
@@ -56,6 +60,51 @@ pub struct Search {
     #[arg(long)]
     #[param(value_type = Option<String>)]
     pub verdict: Option<Verdict>,
+    /// With a finding, or being a gap, that nobody has acknowledged
+    #[arg(long)]
+    #[param(required = false)]
+    pub open: bool,
+}
+
+pub fn parse_switch(name: &str, value: &str) -> Result<bool, String> {
+    match value {
+        "true" | "1" | "" => Ok(true),
+        "false" | "0" => Ok(false),
+        _ => Err(format!("`{name}` takes true or false")),
+    }
+}
+
+/// An action's id, and each digest that would stand for it if the ledger's ids were sensitive.
+pub(super) fn spellings(id: &str, config: Option<&Config>) -> Vec<String> {
+    let is_id = |it: &ColumnName| it.table == TableName::ledger() && it.column == "action_id";
+    let Some(config) = config.filter(|config| config.scope.sensitive.iter().any(is_id)) else {
+        return vec![id.into()];
+    };
+    let keyed = config.assembly().ok().map(|options| options.concealer);
+    let digests = [Concealer::Plain].into_iter().chain(keyed).map(|it| it.digest(id.as_bytes()));
+    digests.chain([id.into()]).collect()
+}
+
+/// A column's name, and those that it had. One that no table has or had is refused.
+fn names_of_column(
+    typed: &str,
+    table: Option<&String>,
+    boundary: &Boundary,
+    store: &Store,
+) -> Result<Vec<String>> {
+    let column = crate::evidence::name::column(typed).map_err(|problem| anyhow!(problem))?;
+    let is_searched = |name: &&String| table.is_none_or(|table| table == *name);
+    let layouts = boundary.tables.iter().filter(|(name, _)| is_searched(name));
+    let known: Vec<_> = layouts.flat_map(|(_, it)| &it.columns).map(|it| &*it.name).collect();
+    let once_seen =
+        Filter { table: table.cloned(), changed: vec![column.clone()], ..Filter::default() };
+    if !known.contains(&&*column) && Scan::new(store, &once_seen, 0)?.next()?.is_none() {
+        let place = table.map_or("any watched table", |table| table);
+        bail!("there is no column {column} in {place}{}", crate::text::suggestion(&column, known));
+    }
+    let renamed = boundary.renamed_columns.iter().filter(|(name, _)| is_searched(name));
+    let former = renamed.filter_map(|(_, columns)| columns.get(&column)).flat_map(|it| &it.former);
+    Ok(former.map(|it| it.name.clone()).chain([column.clone()]).collect())
 }
 
 pub fn parse_time(text: &str) -> Result<Time, String> {
@@ -68,6 +117,19 @@ pub fn parse_time(text: &str) -> Result<Time, String> {
 }
 
 impl Search {
+    /// Whether it asks for less than all that is open.
+    pub fn narrows(&self) -> bool {
+        *self != Self { open: self.open, ..Self::default() }
+    }
+
+    pub fn of<'a>(
+        parameters: impl IntoIterator<Item = &'a (String, String)>,
+    ) -> Result<Self, String> {
+        let mut search = Self::default();
+        parameters.into_iter().try_for_each(|(name, value)| search.set(name, value))?;
+        Ok(search)
+    }
+
     /// Sets the part that a query parameter names.
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
         match name {
@@ -75,6 +137,8 @@ impl Search {
             "until" => self.until = Some(parse_time(value)?),
             "table" => self.table = Some(value.parse()?),
             "key" => self.key.push(value.into()),
+            "changed" => self.changed = Some(value.into()),
+            "open" => self.open = parse_switch(name, value)?,
             "action" => self.action = Some(value.into()),
             "agent" => self.agent = Some(value.into()),
             "class" => self.class = Some(value.parse()?),
@@ -133,21 +197,22 @@ impl Search {
         }
         let in_force: Option<Vec<PluginInForce>> = store.view()?.state(key::PLUGINS)?;
         let names: Vec<_> = in_force.iter().flatten().map(|it| it.plugin.as_str()).collect();
+        let mut warnings = Vec::new();
         if let Some(plugin) = self.plugin.as_deref().filter(|plugin| !names.contains(plugin)) {
-            tracing::warn!(
-                "no plugin named {plugin} is in force{}",
-                crate::text::suggestion(plugin, names)
-            );
+            let nearest = crate::text::suggestion(plugin, names);
+            warnings.push(format!("no plugin named {plugin} is in force{nearest}"));
         }
         let keyed = match config.filter(|_| !self.key.is_empty()).map(Config::assembly).transpose()
         {
             Ok(options) => options.map(|options| options.concealer),
             Err(error) => {
-                tracing::warn!("a sensitive key cannot be found: {error:#}");
+                warnings.push(format!("a sensitive key cannot be found: {error:#}"));
                 None
             }
         };
         let concealers: Vec<_> = [Concealer::Plain].into_iter().chain(keyed).collect();
+        let changed = self.changed.as_ref();
+        let changed = changed.map(|it| names_of_column(it, table.as_ref(), &boundary, store));
         let Self { since, until, action, agent, class, plugin, code, verdict, .. } = self;
         let renamed = boundary.renamed_columns.iter().filter(|(name, _)| is_searched(name));
         let renamed: Vec<_> = renamed.map(|(_, columns)| columns).collect();
@@ -158,7 +223,9 @@ impl Search {
             table,
             key,
             is_rekeyed,
-            action,
+            changed: changed.transpose()?.unwrap_or_default(),
+            actions: action.map(|id| spellings(&id, config)).unwrap_or_default(),
+            warnings,
             agent,
             class,
             plugin,

@@ -51,7 +51,8 @@ pub trait Snapshot {
     /// The heading and index of each block whose last record is past `after`, oldest first.
     fn blocks_after(&self, after: u64, visit: &mut VisitBlock<'_>) -> Result<()>;
 
-    fn blocks_newest_first(&self, visit: &mut VisitBlock<'_>) -> Result<()>;
+    /// Those whose last record is at most `through`.
+    fn blocks_newest_first(&self, through: u64, visit: &mut VisitBlock<'_>) -> Result<()>;
 
     fn body(&self, last_n: u64) -> Result<Vec<u8>>;
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
 use super::backend::Heading;
+use super::block::Entry;
 use super::block::index::Index;
 use super::error::Result;
 use super::group::Group;
@@ -13,8 +14,10 @@ use crate::evidence::attribution::Attribution;
 use crate::evidence::boundary::Renamed;
 use crate::evidence::change::Change;
 use crate::evidence::conceal::Concealer;
+use crate::evidence::handled::Handled;
 use crate::evidence::record::{Class, Kind, Record, Severity};
-use crate::evidence::transaction::{Activity, Transaction};
+use crate::evidence::table::Column;
+use crate::evidence::transaction::{Activity, Transaction, flag};
 use crate::evidence::verdict::Verdict;
 use crate::evidence::{Lsn, Time};
 
@@ -29,7 +32,10 @@ pub struct Filter {
     pub key: Vec<KeyPart>,
     /// The table once had another primary key, so a search by key can miss its changes from then.
     pub is_rekeyed: bool,
-    pub action: Option<String>,
+    /// An update changed a column with one of these names, which are a column's present and former.
+    pub changed: Vec<String>,
+    /// Any one of these, also as the inner action of a transaction.
+    pub actions: Vec<String>,
     /// An `agent_id` or a `db_role`.
     pub agent: Option<String>,
     pub class: Option<AnyClass>,
@@ -40,10 +46,30 @@ pub struct Filter {
     pub commit_lsn: Option<Lsn>,
     /// Otherwise a snapshot is given by its first part alone.
     pub wants_all_rows: bool,
+    pub open: Option<Open>,
+    /// What was found amiss as the filter was made.
+    pub warnings: Vec<String>,
+}
+
+/// Picks the findings and gaps that nobody has acknowledged.
+pub struct Open {
+    pub handled: Handled,
+    /// The ids of the gaps that have closed, so that each gap is given once, in its latest form.
+    pub closed_gaps: BTreeSet<u64>,
+}
+
+impl Open {
+    fn picks(&self, Entry { n, record, .. }: &Entry) -> bool {
+        let is_listed = match record {
+            Record::Gap(gap) => gap.to_lsn.is_some() || !self.closed_gaps.contains(&gap.id),
+            other => other.kind() == Kind::Finding,
+        };
+        is_listed && self.handled.of(*n, record).is_none()
+    }
 }
 
 /// A transaction's class or a finding's: their words do not overlap.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum AnyClass {
     Transaction(Attribution),
     Finding(Class),
@@ -109,12 +135,12 @@ impl KeyPart {
 }
 
 /// How a group stands to a filter.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fit {
     No,
     /// It fits but for its verdict, which is still pending.
     NotYet,
-    /// It fits but for the key, which may be among the changes that it does not show.
+    /// It fits but for the key or column, which may be among the changes that it does not show.
     Maybe,
     Yes,
 }
@@ -132,7 +158,6 @@ impl Filter {
         let words = [
             (Tag::Kind, self.kind.map(Into::into)),
             (Tag::Table, self.table.as_deref()),
-            (Tag::Action, self.action.as_deref()),
             (Tag::Agent, self.agent.as_deref()),
             (Tag::Class, class),
             (Tag::Class, violation),
@@ -146,9 +171,19 @@ impl Filter {
         self.since.is_none_or(|since| block.latest >= since.unix_micros())
             && self.until.is_none_or(|until| block.earliest < until.unix_micros())
             && words.into_iter().all(|(tag, word)| word.is_none_or(|word| holds(term(tag, word))))
+            && self.action_may_be_in(index)
+            && (self.open.is_none()
+                || index.holds_kind(Kind::Finding)
+                || index.holds_kind(Kind::Gap))
             && self.commit_lsn.is_none_or(|lsn| holds(term(Tag::CommitLsn, lsn.0.to_le_bytes())))
             && (self.key_may_be_in(index)
                 || holds(term(Tag::Keyless, self.table.as_deref().unwrap_or_default())))
+    }
+
+    fn action_may_be_in(&self, index: Index<'_>) -> bool {
+        let own = self.actions.iter().map(|id| term(Tag::Action, id));
+        let inner = Attribution::WITH_INNER_ACTIONS.map(|class| term(Tag::Class, class.into_str()));
+        self.actions.is_empty() || own.chain(inner).any(|term| index.holds(term))
     }
 
     pub(super) fn key_may_be_in(&self, index: Index<'_>) -> bool {
@@ -168,12 +203,13 @@ impl Filter {
         let record = &group.first.record;
         let tx = group.transaction();
         let field_is = |column, wanted: &str| record.action_field(column) == Some(wanted);
-        let mut records = group.entries().map(|entry| &entry.record);
+        let is_of_action =
+            |id: &String| field_is("action_id", id) || tx.is_some_and(|tx| tx.has_inner_action(id));
         let undecided = group.verdict == Some(Verdict::Pending)
             && matches!(self.verdict, Some(Verdict::Clean | Verdict::Unverifiable));
         let fits = self.since.is_none_or(|since| record.time() >= since)
             && self.until.is_none_or(|until| record.time() < until)
-            && self.action.as_ref().is_none_or(|id| field_is("action_id", id))
+            && (self.actions.is_empty() || self.actions.iter().any(is_of_action))
             && self
                 .agent
                 .as_ref()
@@ -181,7 +217,7 @@ impl Filter {
             && (undecided || self.verdict.is_none_or(|verdict| group.verdict == Some(verdict)))
             && self.commit_lsn.is_none_or(|lsn| tx.is_some_and(|tx| tx.commit_lsn == lsn))
             && !matches!(self.class, Some(AnyClass::Transaction(class)) if tx.is_none_or(|tx| tx.class != class))
-            && records.any(|record| self.picks(record));
+            && group.entries().any(|entry| self.picks(entry));
         Ok(match record {
             _ if !fits => Fit::No,
             Record::Changes(_) => Fit::No,
@@ -193,7 +229,7 @@ impl Filter {
             Record::Gap(gap)
                 if self.table.as_ref().is_none_or(|table| gap.tables.contains(table)) =>
             {
-                if self.key.is_empty() {
+                if !self.is_about_changes() {
                     Fit::Yes
                 } else if gap.to_lsn.is_none() {
                     Fit::Maybe
@@ -201,13 +237,14 @@ impl Filter {
                     Fit::No
                 }
             }
-            _ if self.table.is_none() && self.key.is_empty() => Fit::Yes,
+            _ if self.table.is_none() && !self.is_about_changes() => Fit::Yes,
             _ => Fit::No,
         })
     }
 
     /// Whether one record has the kind, class, plugin, code and severity asked for.
-    pub fn picks(&self, record: &Record) -> bool {
+    pub fn picks(&self, entry: &Entry) -> bool {
+        let record = &entry.record;
         let concern = record.concern();
         self.kind.is_none_or(|kind| record.kind() == kind)
             && !matches!(self.class, Some(AnyClass::Finding(class)) if concern.is_none_or(|it| it.class != class))
@@ -215,14 +252,56 @@ impl Filter {
                 .plugin
                 .as_deref()
                 .is_none_or(|plugin| concern.is_some_and(|it| it.plugin == Some(plugin)))
-            && self.code.as_deref().is_none_or(|code| concern.is_some_and(|it| it.code == code))
+            && self.code.as_deref().is_none_or(|code| record.code() == Some(code))
+            && self.open.as_ref().is_none_or(|open| open.picks(entry))
             && self.min_severity.is_none_or(|least| concern.is_some_and(|it| it.severity >= least))
     }
 
-    /// Whether a change is to the table and row asked for.
+    pub fn picked_in<'g>(&self, group: &'g Group, newest_first: bool) -> Vec<&'g Entry> {
+        let mut picked: Vec<_> = group.entries().filter(|entry| self.picks(entry)).collect();
+        if newest_first {
+            picked.reverse();
+        }
+        picked
+    }
+
+    /// The list of what is open has gaps in it too.
+    pub fn for_findings(self) -> Self {
+        Self { kind: self.open.is_none().then_some(Kind::Finding), ..self }
+    }
+
+    /// Whether it asks for a row or a column.
+    pub fn is_about_changes(&self) -> bool {
+        !self.key.is_empty() || !self.changed.is_empty()
+    }
+
+    fn is_changed_column(&self, column: &Column) -> bool {
+        self.changed
+            .iter()
+            .any(|name| [&*column.name, column.name_in_boundary()].contains(&&**name))
+    }
+
+    /// Whether a change is to the table, row and column asked for.
     pub fn picks_change(&self, change: Change<'_>) -> bool {
+        let mut changed = change.packed.changed().map(|at| &change.table.layout.columns[at]);
         self.table.as_ref().is_none_or(|table| change.table.is_selected_by(table))
             && self.key.iter().all(|part| part.is_in(change))
+            && (self.changed.is_empty() || changed.any(|column| self.is_changed_column(column)))
+    }
+
+    /// By the exact counts, so past the image cap too.
+    fn fit_column(&self, tx: &Transaction, activity: &Activity) -> Fit {
+        let Activity { table, counts, changed_columns, .. } = activity;
+        let mut columns = table.layout.columns.iter().enumerate();
+        let Some((at, _)) = columns.find(|(_, column)| self.is_changed_column(column)) else {
+            return Fit::No;
+        };
+        let lacks_old_rows = tx.has_flag_about(flag::OLD_IMAGE_MISSING, &table.name);
+        match changed_columns.get(at) {
+            Some(1..) => Fit::Yes,
+            _ if counts.update > 0 && lacks_old_rows => Fit::Maybe,
+            _ => Fit::No,
+        }
     }
 
     fn fit_rows(&self, tx: &Transaction, in_rest: impl FnOnce() -> Result<InRest>) -> Result<Fit> {
@@ -230,6 +309,12 @@ impl Filter {
             .tables
             .iter()
             .filter(|it| self.table.as_ref().is_none_or(|table| it.table.is_selected_by(table)));
+        if !self.changed.is_empty() {
+            let fit = tables.clone().map(|it| self.fit_column(tx, it)).max().unwrap_or(Fit::No);
+            if fit != Fit::Yes || self.key.is_empty() {
+                return Ok(fit);
+            }
+        }
         if self.key.is_empty() {
             return Ok(if self.table.is_none() || tables.next().is_some() {
                 Fit::Yes

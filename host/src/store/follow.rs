@@ -25,6 +25,12 @@ pub struct Follower {
 }
 
 impl Follower {
+    /// One that wants nothing up to record `n`.
+    pub fn after(store: &Store, n: u64) -> Result<Self> {
+        let known_gap = if n == 0 { 0 } else { store.view()?.cursor()?.gaps_opened() };
+        Ok(Self { settled: n, known_gap, newest_gap: known_gap, ..Self::default() })
+    }
+
     /// Starts a round: the record that its scan is to begin after.
     pub fn resume_after(&mut self, store: &Store, filter: &Filter) -> Result<u64> {
         if filter.verdict != Some(Verdict::Unverifiable) {

@@ -20,6 +20,7 @@ pub struct Group {
     pub verdict: Option<Verdict>,
     /// The gaps that cover the transaction.
     pub gaps: Vec<Arc<Gap>>,
+    pub(super) history: u32,
 }
 
 impl Group {
@@ -30,7 +31,7 @@ impl Group {
             let first = entries.next()?;
             let next_finding = || entries.next_if(|next| next.record.belongs_to_transaction());
             let findings = std::iter::from_fn(next_finding).collect();
-            Some(Self { first, findings, verdict: None, gaps: Vec::new() })
+            Some(Self { first, findings, verdict: None, gaps: Vec::new(), history: 0 })
         })
     }
 
@@ -71,12 +72,17 @@ impl Group {
 }
 
 /// What one snapshot's gaps and cursor say of each history.
-pub struct Judge(BTreeMap<u32, Coverage>);
+pub struct Judge {
+    histories: BTreeMap<u32, Coverage>,
+    /// It rises whenever a gap opens or closes.
+    pub gap_moves: usize,
+}
 
 impl Judge {
     pub fn of(view: &View<'_>) -> Result<Self> {
-        let mut histories = BTreeMap::<u32, Coverage>::new();
+        let (mut histories, mut gap_moves) = (BTreeMap::<u32, Coverage>::new(), 0);
         for StoredGap { history, gap } in view.all_gaps()? {
+            gap_moves += 1 + usize::from(gap.to_lsn.is_some());
             histories.entry(history).or_default().note_gap(gap);
         }
         let cursor = view.cursor()?;
@@ -85,12 +91,18 @@ impl Judge {
             histories.entry(history).or_default().complete_through = Lsn(u64::MAX);
         }
         histories.entry(cursor.history()).or_default().complete_through = cursor.checkpointed();
-        Ok(Self(histories))
+        Ok(Self { histories, gap_moves })
+    }
+
+    /// Of a transaction that its findings do not decide.
+    pub fn verdict(&mut self, history: u32, commit_lsn: Lsn) -> Verdict {
+        self.histories.entry(history).or_default().verdict(commit_lsn, None)
     }
 
     pub fn judge(&mut self, history: u32, group: &mut Group) {
         let Some(commit_lsn) = group.transaction().map(|tx| tx.commit_lsn) else { return };
-        let coverage = self.0.entry(history).or_default();
+        let coverage = self.histories.entry(history).or_default();
+        group.history = history;
         group.verdict = Some(coverage.verdict(commit_lsn, group.worst()));
         group.gaps = coverage.gaps_over(commit_lsn).cloned().collect();
     }

@@ -14,6 +14,7 @@ use super::values::key;
 use super::view::View;
 use super::writer::Writer;
 use crate::evidence::Time;
+use crate::evidence::orders::Acknowledgement;
 use crate::evidence::record::Record;
 use crate::evidence::silence::Order;
 use crate::evidence::state_reset::StateReset;
@@ -27,8 +28,12 @@ pub enum Request {
     Prune(Cutoff),
     /// It gets no answer: the store's silences show when it has been followed.
     Silence(Order),
-    /// Nor does this: the store lists the requests of this kind that were last followed.
+    /// Nor do these two: the store lists the requests of their kinds that were last followed.
     SetState(StateReset),
+    Acknowledge(Acknowledgement),
+    /// For a look now, and to be told once every action that has committed so far is accounted for.
+    CatchUp,
+    CaughtUp,
     /// The writer is at it.
     Taken,
     Pruned {
@@ -67,8 +72,16 @@ impl Store {
 }
 
 impl View<'_> {
-    pub fn has_set_state(&self, id: RequestId) -> Result<bool> {
-        Ok(self.state::<Vec<RequestId>>(key::STATES_SET)?.contains(&id))
+    pub fn has_followed(&self, id: RequestId) -> Result<bool> {
+        Ok(self.state::<Vec<RequestId>>(key::FOLLOWED)?.contains(&id))
+    }
+
+    pub fn note_followed(&self, id: RequestId, update: &mut Update) -> Result<()> {
+        const REMEMBERED: usize = 100;
+        let earlier: Vec<RequestId> = self.state(key::FOLLOWED)?;
+        let latest: Vec<_> = [id].into_iter().chain(earlier).take(REMEMBERED).collect();
+        update.set(key::FOLLOWED, &latest);
+        Ok(())
     }
 
     /// Puts a plugin's new state in `update`, and returns the records that are to go with it.
@@ -78,10 +91,7 @@ impl View<'_> {
         reset: &StateReset,
         update: &mut Update,
     ) -> Result<Vec<Record>> {
-        const REMEMBERED: usize = 100;
-        let earlier: Vec<RequestId> = self.state(key::STATES_SET)?;
-        let latest: Vec<_> = [id].into_iter().chain(earlier).take(REMEMBERED).collect();
-        update.set(key::STATES_SET, &latest);
+        self.note_followed(id, update)?;
         let old = self.plugin_state(&reset.plugin)?;
         for (key, _) in &old {
             update.set_plugin_state(&reset.plugin, key, None);

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::ops::ControlFlow::{Break, Continue};
 
 use super::backend::Heading;
+use super::block::index::Index;
 use super::block::{BlockReader, Entry};
 use super::error::Result;
 use super::filter::{Filter, Fit};
@@ -20,8 +21,10 @@ pub struct Scan<'a> {
     filter: &'a Filter,
     /// Records up to this number are not wanted, or have been read.
     after: u64,
+    /// If it goes newest first, the last record that it has yet to read.
+    back_from: Option<u64>,
     pub head: Head,
-    judge: Judge,
+    pub(super) judge: Judge,
     reader: BlockReader,
     ready: VecDeque<Group>,
     /// The transactions and gaps passed over that could hide a change to the row asked for.
@@ -40,6 +43,7 @@ impl<'a> Scan<'a> {
             store,
             filter,
             after,
+            back_from: None,
             head: view.head()?,
             judge: Judge::of(&view)?,
             reader: BlockReader::default(),
@@ -51,13 +55,23 @@ impl<'a> Scan<'a> {
         })
     }
 
+    /// From record `through` back to the first.
+    pub fn newest_first(store: &'a Store, filter: &'a Filter, through: u64) -> Result<Self> {
+        let scan = Self::new(store, filter, 0)?;
+        Ok(Self { back_from: Some(through.min(scan.head.n)), ..scan })
+    }
+
+    fn last_wanted(&self) -> u64 {
+        self.back_from.unwrap_or(self.head.n)
+    }
+
     pub fn next(&mut self) -> Result<Option<Group>> {
         self.next_unless(|| false)
     }
 
     /// Ends early, between two blocks, once `gives_up` says so.
     pub fn next_unless(&mut self, gives_up: impl Fn() -> bool) -> Result<Option<Group>> {
-        while self.ready.is_empty() && self.after < self.head.n && !gives_up() {
+        while self.ready.is_empty() && self.after < self.last_wanted() && !gives_up() {
             match self.next_block()? {
                 Some((heading, entries)) => self.take(&heading, entries)?,
                 None => self.after = self.head.n,
@@ -79,11 +93,13 @@ impl<'a> Scan<'a> {
         if self.filter.is_rekeyed {
             causes.push("while its table had another primary key".into());
         }
-        let mut warnings = Vec::new();
+        let mut warnings = self.filter.warnings.clone();
         if !causes.is_empty() {
+            let (what, by) =
+                if self.filter.key.is_empty() { ("column", "column") } else { ("row", "key") };
             warnings.push(format!(
-                "this answer may be incomplete: the row could also have changed {}; search without \
-                 the key to see them",
+                "this answer may be incomplete: the {what} could also have changed {}; search \
+                 without the {by} to see them",
                 causes.join(", or ")
             ));
         }
@@ -101,28 +117,40 @@ impl<'a> Scan<'a> {
         let pruned_through: u64 = view.state(key::PRUNED_THROUGH)?;
         self.was_overtaken |= pruned_through > self.pruned_at_start.max(self.after);
         let mut found = None;
-        view.blocks_after(self.after, |heading, index| {
+        let consider = |heading: &Heading, index: Index<'_>| {
             found = self.filter.may_be_in(heading, index).then_some(*heading);
             Ok(if found.is_some() { Break(()) } else { Continue(()) })
-        })?;
+        };
+        match self.back_from {
+            Some(through) => view.blocks_back_from(through, consider)?,
+            None => view.blocks_after(self.after, consider)?,
+        }
         let Some(heading) = found else { return Ok(None) };
         Ok(Some((heading, view.entries(&heading, &mut self.reader)?)))
     }
 
     fn take(&mut self, heading: &Heading, entries: Vec<Entry>) -> Result<()> {
-        let (after, head) = (self.after, self.head.n);
+        let (after, last, head) = (self.after, self.last_wanted(), self.head.n);
         // From the block's start, since `after` may lie among the findings of a transaction.
         let groups = Group::all_in(entries.into_iter().take_while(|entry| entry.n <= head));
-        for mut group in groups.filter(|group| group.last_n() > after) {
+        for mut group in groups.filter(|group| group.last_n() > after && group.first.n <= last) {
             self.judge.judge(heading.history, &mut group);
             match self.filter.fit(&group, || self.store.rest_of(&group).search(self.filter))? {
+                Fit::Yes if self.back_from.is_some() => self.ready.push_front(group),
                 Fit::Yes => self.ready.push_back(group),
                 Fit::Maybe => self.maybes += 1,
-                Fit::NotYet => self.first_undecided = self.first_undecided.or(Some(group.first.n)),
+                Fit::NotYet => {
+                    let n = group.first.n;
+                    self.first_undecided =
+                        Some(self.first_undecided.map_or(n, |first| first.min(n)));
+                }
                 Fit::No => {}
             }
         }
-        self.after = heading.last.n;
+        match &mut self.back_from {
+            Some(through) => *through = heading.first_n - 1,
+            None => self.after = heading.last.n,
+        }
         Ok(())
     }
 }

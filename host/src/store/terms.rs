@@ -51,8 +51,9 @@ pub fn searchable<'a>(value: &'a Value<'_>) -> Option<&'a str> {
 
 pub fn collect(record: &Record, terms: &mut Vec<u32>) {
     terms.push(term(Tag::Kind, record.kind().into_str()));
+    terms.extend(record.code().map(|code| term(Tag::Code, code)));
     if let Some(concern) = record.concern() {
-        terms.extend([term(Tag::Class, concern.class.into_str()), term(Tag::Code, concern.code)]);
+        terms.push(term(Tag::Class, concern.class.into_str()));
         terms.extend(concern.plugin.map(|plugin| term(Tag::Plugin, plugin)));
     }
     for (tag, column) in

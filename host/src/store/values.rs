@@ -15,7 +15,7 @@ pub mod key {
     pub const PLUGINS: &str = "plugins";
     pub const PLUGIN_FITS: &str = "plugin_fits";
     pub const SILENCES: &str = "silences";
-    pub const STATES_SET: &str = "plugin_states_set";
+    pub const FOLLOWED: &str = "requests_followed";
     pub const CONDITION: &str = "condition";
     pub const PRUNED_THROUGH: &str = "pruned_through";
     pub const EXTENT: &str = "extent";

@@ -136,8 +136,35 @@ impl View<'_> {
         &self,
         mut visit: impl FnMut(&Heading, Index<'_>) -> Flow,
     ) -> Result<()> {
-        self.0
-            .blocks_newest_first(&mut |heading, index| visit(heading, Index::read(heading, index)?))
+        self.0.blocks_newest_first(u64::MAX, &mut |heading, index| {
+            visit(heading, Index::read(heading, index)?)
+        })
+    }
+
+    /// Each block with a record up to `through`, newest first. It fails as [`Self::blocks_after`] does.
+    pub(super) fn blocks_back_from(
+        &self,
+        through: u64,
+        mut visit: impl FnMut(&Heading, Index<'_>) -> Flow,
+    ) -> Result<()> {
+        let (mut expected, mut flow) = (through, Continue(()));
+        self.blocks_after(through.saturating_sub(1), |heading, _| {
+            expected = if heading.first_n <= through { heading.last.n } else { through };
+            Ok(Break(()))
+        })?;
+        self.0.blocks_newest_first(expected, &mut |heading, index| {
+            if heading.last.n < expected {
+                require_none_gone(heading.last.n.max(self.pruned_through()?), expected)?;
+            }
+            let index = Index::read(heading, index)?;
+            expected = heading.first_n - 1;
+            flow = visit(heading, index)?;
+            Ok(flow)
+        })?;
+        if flow.is_break() || expected == 0 {
+            return Ok(());
+        }
+        require_none_gone(self.pruned_through()?, expected)
     }
 
     /// A block's body, and the base that it needs.
@@ -159,7 +186,7 @@ impl View<'_> {
     }
 
     /// The last record that was pruned; 0 if none was.
-    pub(super) fn pruned_through(&self) -> Result<u64> {
+    pub fn pruned_through(&self) -> Result<u64> {
         if let Some(through) = self.state(key::PRUNED_THROUGH)? {
             return Ok(through);
         }

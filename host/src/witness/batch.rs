@@ -1,6 +1,7 @@
 //! What a session hands over to be stored.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use tokio::sync::oneshot;
 
@@ -20,6 +21,8 @@ pub enum Step {
     Item(Item),
     /// Its sinks count from here on.
     Config(Arc<Config>),
+    /// Every action that committed before this has been handed over, or reported as missing.
+    Accounted(Instant),
     /// To be told once all before it is durable.
     Confirm(oneshot::Sender<()>),
 }

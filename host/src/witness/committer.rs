@@ -8,6 +8,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::parcel::{Label, Parcel};
+use super::prompts::Prompts;
 use super::runtime::panicked;
 use super::stats::{SavedHealth, SharedStats};
 use super::upkeep::Upkeep;
@@ -31,6 +32,7 @@ pub struct Committer {
     pub upkeep: Upkeep,
     pub saved_health: SavedHealth,
     pub stored: watch::Sender<Position>,
+    pub prompts: Prompts,
     pub stats: SharedStats,
     pub stop: CancellationToken,
     /// Whether to wait out a store that cannot be written, rather than fail.
@@ -128,6 +130,9 @@ impl Committer {
             stats.open_gaps = progress.open_gaps;
         }
         drop(stats);
+        if label.has_checkpoint || label.accounted.is_some() {
+            self.prompts.announce(label.accounted);
+        }
         if let Some(config) = label.config {
             self.sinks.reconfigure(&config)?;
         }

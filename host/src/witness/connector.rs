@@ -9,6 +9,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::goal::Until;
+use super::prompts::Prompts;
 use super::runtime::{block_on, panicked};
 use super::session::{Assignment, Session, SessionLinks};
 use super::stats::{Phase, SharedStats};
@@ -29,6 +30,7 @@ pub struct Handle {
     pub connector: Connector,
     pub location: Location,
     pub stats: SharedStats,
+    pub prompts: Prompts,
     pub configs: watch::Receiver<Arc<Config>>,
     pub plugins_dir: PathBuf,
 }
@@ -60,7 +62,7 @@ impl ConnectorRun {
     }
 
     fn witness(&self, store: Leased) -> Result<Ending> {
-        let Handle { location, stats, configs, .. } = self.handle.clone();
+        let Handle { location, stats, prompts, configs, .. } = self.handle.clone();
         let config = configs.borrow().clone();
         let writer = Writer::new(store)?;
         let view = writer.store().view()?;
@@ -79,6 +81,7 @@ impl ConnectorRun {
             configs: configs.clone(),
             plugins: self.plugins.clone(),
             stored: stored_sender,
+            prompts: prompts.clone(),
             stats: stats.clone(),
             stop: self.stop.clone(),
             is_bounded: self.until.is_some(),
@@ -86,7 +89,8 @@ impl ConnectorRun {
         let (batches, storing) = Storing::start(writer, links)?;
 
         let stop = self.stop.clone();
-        let links = SessionLinks { batches, stored, store: Some(location), configs, stats, stop };
+        let links =
+            SessionLinks { batches, stored, store: Some(location), configs, prompts, stats, stop };
         let assignment = Assignment {
             slot: config.slot.clone(),
             slot_life: SlotLife::Durable,

@@ -50,6 +50,7 @@ impl Host {
                     connector,
                     location,
                     stats: file.stats.clone(),
+                    prompts: Default::default(),
                     configs: file.configs.subscribe(),
                     plugins_dir: options.plugins.clone(),
                 },

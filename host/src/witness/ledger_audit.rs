@@ -1,5 +1,8 @@
 //! Finds the actions that left no evidence, by comparing the ledger with what the stream brought.
 
+use std::time::Instant;
+
+use super::batch::Step;
 use super::failure::Failure;
 use super::goal::PastCommits;
 use super::poller::LookResult;
@@ -15,12 +18,17 @@ const CANNOT_COMPARE: &str = "cannot compare the ledger with the evidence";
 pub struct Audit {
     pub look: Look,
     pub end: PastCommits,
+    pub began: Instant,
 }
 
 impl Audit {
     pub fn of(result: &LookResult) -> Option<Self> {
         let look = &result.look;
-        look.is_settled().then(|| Self { look: look.clone(), end: PastCommits::of(result) })
+        look.is_settled().then(|| Self {
+            look: look.clone(),
+            end: PastCommits::of(result),
+            began: result.began,
+        })
     }
 }
 
@@ -29,7 +37,7 @@ impl Session {
     pub async fn audit_ledger(
         &mut self,
         database: &Database,
-        Audit { look, .. }: Audit,
+        Audit { look, began, .. }: Audit,
         concealer: &Concealer,
     ) -> Result<(), Failure> {
         if let Some(since) = self.tracker.ledger_to_compare().cloned() {
@@ -55,6 +63,10 @@ impl Session {
         }
         self.tracker.ledger_compared(&look);
         self.links.stats.lock().health.note.take_if(|note| note.starts_with(CANNOT_COMPARE));
+        if self.links.prompts.is_unanswered() {
+            self.tracker.checkpoint();
+            self.flush_with(Some(Step::Accounted(began))).await?;
+        }
         Ok(())
     }
 }

@@ -4,6 +4,7 @@
 //! checker runs the plugins. Packers, shared by all connectors, encode, hash and compress. The
 //! committer seals and commits. The session acknowledges only what the committer has committed.
 
+mod askers;
 mod attach;
 pub mod batch;
 mod checker;
@@ -17,6 +18,7 @@ mod ledger_audit;
 mod overlap;
 mod parcel;
 mod poller;
+pub mod prompts;
 mod reconnect;
 pub mod reload;
 pub mod runtime;

@@ -1,6 +1,7 @@
 //! What the checker hands the committer, and the threads that pack it on the way.
 
 use std::sync::{Arc, LazyLock};
+use std::time::Instant;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokio::sync::oneshot;
@@ -44,6 +45,9 @@ pub struct Label {
     pub progress: Option<Progress>,
     /// In force after it.
     pub config: Option<Arc<Config>>,
+    pub has_checkpoint: bool,
+    /// With it, the store has all the actions that committed before this.
+    pub accounted: Option<Instant>,
     /// To be told once it is durable.
     pub waiting: Vec<oneshot::Sender<()>>,
 }
@@ -83,6 +87,8 @@ impl Label {
         self.totals.add(next.totals);
         self.progress = next.progress.or(self.progress);
         self.config = next.config.or(self.config.take());
+        self.has_checkpoint |= next.has_checkpoint;
+        self.accounted = next.accounted.or(self.accounted);
         self.waiting.extend(next.waiting);
     }
 }

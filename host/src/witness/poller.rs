@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 
+use super::prompts::Prompts;
 use super::stats::SharedStats;
 use crate::boundary::catalog::Look;
 use crate::boundary::setup::Slot;
@@ -16,6 +17,9 @@ use crate::source::Database;
 
 /// However many tables there are, timed looks take at most this share of a server core.
 const MAX_DUTY_DIVISOR: u32 = 20;
+/// After a look, a prompted one waits this many times what a look costs, and at least this long.
+const PROMPTED_REST: u32 = 2;
+const SHORTEST_REST: Duration = Duration::from_millis(4);
 const FIGURES_PERIOD: Duration = Duration::from_millis(500);
 
 /// What to look at: the running config's tables, and those of one that waits to be taken.
@@ -78,27 +82,43 @@ impl CatalogPoller {
         database: Arc<Database>,
         targets: LookTargets,
         slot: String,
+        prompts: Prompts,
         stats: SharedStats,
     ) -> Self {
         let (sender, results) = mpsc::channel(1);
         let (targets, current) = watch::channel(targets);
         let (requests, mut asked) = watch::channel(Duration::ZERO);
         let task = async move {
-            let mut took = Duration::ZERO;
+            let (mut began, mut took, mut cost) = (Instant::now(), Duration::ZERO, None);
             loop {
                 let interval = current.borrow().running.look_interval;
                 // A look that was merely kept waiting must not put off the next for long.
                 let pause = interval.max((took * MAX_DUTY_DIVISOR).min(Duration::from_secs(5)));
-                if tokio::time::timeout(pause, asked.changed()).await.is_ok() {
-                    let delay = *asked.borrow();
-                    if !delay.is_zero() {
-                        tokio::time::sleep(delay).await;
+                let rest = SHORTEST_REST.max(cost.unwrap_or(took) * PROMPTED_REST);
+                let rested = began + took + rest;
+                let prompted = async {
+                    prompts.given_since(began).await;
+                    if Instant::now() < rested {
+                        tokio::time::sleep_until(rested.into()).await;
+                    }
+                };
+                tokio::select! {
+                    () = tokio::time::sleep(pause) => {}
+                    () = prompted => {}
+                    _ = asked.changed() => {
+                        let delay = *asked.borrow();
+                        if !delay.is_zero() {
+                            tokio::time::sleep(delay).await;
+                        }
                     }
                 }
                 asked.mark_unchanged();
-                let (began, targets) = (Instant::now(), current.borrow().clone());
+                began = Instant::now();
+                let targets = current.borrow().clone();
                 let result = take_look(&database, targets, &slot, &stats).await;
                 took = began.elapsed();
+                // The quickest of late, since the others were kept waiting, at no cost.
+                cost = Some(cost.map_or(took, |cost: Duration| took.min(cost + cost / 8)));
                 loop {
                     match tokio::time::timeout(FIGURES_PERIOD, sender.reserve()).await {
                         Ok(Ok(room)) => break room.send(result),

@@ -9,6 +9,7 @@ use super::batch::{Batch, Step};
 use super::failure::Failure;
 use super::goal::{PastCommits, Until};
 use super::poller::LookTargets;
+use super::prompts::Prompts;
 use super::snapshots::Snapshots;
 use super::stats::SharedStats;
 use crate::boundary::tracker::BoundaryTracker;
@@ -28,6 +29,7 @@ pub struct SessionLinks {
     pub store: Option<Location>,
     /// Each valid config that the file has held.
     pub configs: watch::Receiver<Arc<Config>>,
+    pub prompts: Prompts,
     pub stats: SharedStats,
     pub stop: CancellationToken,
 }

@@ -12,6 +12,7 @@ use super::batch::{Batch, QUEUE_LENGTH};
 use super::checker::{Checker, Mirroring, RunningPlugins};
 use super::committer::Committer;
 use super::parcel;
+use super::prompts::Prompts;
 use super::runtime::panicked;
 use super::stats::SharedStats;
 use super::upkeep::{Retaining, Upkeep};
@@ -30,6 +31,7 @@ pub struct StoringLinks {
     pub plugins: watch::Receiver<Arc<PluginFolder>>,
     /// Told each durable position.
     pub stored: watch::Sender<Position>,
+    pub prompts: Prompts,
     pub stats: SharedStats,
     /// Cancelled when a stage ends.
     pub stop: CancellationToken,
@@ -45,8 +47,17 @@ pub struct Storing {
 impl Storing {
     /// It runs until the sender is dropped.
     pub fn start(writer: Writer, links: StoringLinks) -> Result<(flume::Sender<Batch>, Self)> {
-        let StoringLinks { location, config, configs, plugins, stored, stats, stop, is_bounded } =
-            links;
+        let StoringLinks {
+            location,
+            config,
+            configs,
+            plugins,
+            stored,
+            prompts,
+            stats,
+            stop,
+            is_bounded,
+        } = links;
         let (batches, batch_queue) = flume::bounded(QUEUE_LENGTH);
         let (parcels, parcel_queue) = sync_channel(parcel::queue_length());
         let store = location.open()?;
@@ -55,11 +66,12 @@ impl Storing {
         let retaining = if is_bounded { Retaining::AtTheEnd } else { Retaining::Regularly };
         let committer = Committer {
             sinks: Sinks::start(&config, &location)?,
-            upkeep: Upkeep::new(configs, retaining, stats.clone()),
+            upkeep: Upkeep::new(configs, retaining, prompts.clone(), stats.clone()),
             saved_health: store.view()?.state(key::CONDITION)?,
             location,
             writer,
             stored,
+            prompts,
             stats,
             stop: stop.clone(),
             is_patient: !is_bounded,

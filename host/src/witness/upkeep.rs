@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
 
+use super::askers::Askers;
+use super::prompts::Prompts;
 use super::stats::SharedStats;
 use crate::config::Config;
 use crate::evidence::Time;
@@ -32,6 +34,7 @@ pub struct Upkeep {
     job: Option<(Pruning, Option<RequestId>)>,
     /// One that the store has not taken yet.
     answer: Option<(RequestId, Request)>,
+    askers: Askers,
     stats: SharedStats,
 }
 
@@ -39,6 +42,7 @@ impl Upkeep {
     pub fn new(
         configs: watch::Receiver<Arc<Config>>,
         retaining: Retaining,
+        prompts: Prompts,
         stats: SharedStats,
     ) -> Self {
         Self {
@@ -49,6 +53,7 @@ impl Upkeep {
             has_cleared_requests: false,
             job: None,
             answer: None,
+            askers: Askers::new(prompts),
             stats,
         }
     }
@@ -59,11 +64,12 @@ impl Upkeep {
 
     /// Does a moment's work, if there is any.
     pub fn step(&mut self, writer: &mut Writer) {
-        if self.job.is_none() && self.requests_due <= Instant::now() {
+        if self.requests_due <= Instant::now() {
             self.requests_due = Instant::now() + REQUEST_POLL;
             // A store that cannot be used shows in the commits.
             let _ = self.take_request(writer);
         }
+        let _ = self.askers.answer(writer);
         let is_due =
             self.retention_due <= Instant::now() || self.configs.has_changed().unwrap_or(false);
         if self.job.is_none() && is_due && self.retaining == Retaining::Regularly {
@@ -113,8 +119,9 @@ impl Upkeep {
             self.has_cleared_requests = true;
             return Ok(());
         }
+        self.askers.see(&requests, writer)?;
         for (id, request) in requests {
-            if let Request::Prune(cutoff) = request {
+            if let (Request::Prune(cutoff), None) = (request, &self.job) {
                 writer.answer(id, &Request::Taken)?;
                 self.job = Some((Pruning::new(writer, cutoff), Some(id)));
                 break;

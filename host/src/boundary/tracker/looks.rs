@@ -108,6 +108,13 @@ impl BoundaryTracker {
         self.cursor.clean_through.min(self.position().last_behind())
     }
 
+    /// Vouches now for what has been read since a look that was ahead of the stream, which would
+    /// otherwise wait for the next.
+    pub fn checkpoint(&mut self) {
+        self.due.checkpoint = true;
+        self.catch_up();
+    }
+
     /// Does what had to wait for the stream to move, or to be between transactions.
     pub(super) fn catch_up(&mut self) {
         if self.in_hand.is_some() {

@@ -108,7 +108,7 @@ pub fn a_commit_is_read_back_by_another_connection<S: Subject>() {
         newest.push(heading.last.n);
         Ok(if newest.len() < 2 { Continue(()) } else { Break(()) })
     };
-    snapshot.blocks_newest_first(&mut take_two).unwrap();
+    snapshot.blocks_newest_first(u64::MAX, &mut take_two).unwrap();
     assert_eq!(newest, [9, 4]);
     assert!(matches!(snapshot.body(5), Err(StoreError::Damaged(_))));
 }

@@ -21,15 +21,21 @@ pub fn head_in(row: &Row<'_>) -> Result<Head> {
 }
 
 impl FileSnapshot<'_> {
-    fn blocks(&self, order: &str, after: u64, visit: &mut VisitBlock<'_>) -> Result<()> {
+    fn blocks(
+        &self,
+        order: &str,
+        after: u64,
+        through: u64,
+        visit: &mut VisitBlock<'_>,
+    ) -> Result<()> {
         if self.version == 0 {
             return Ok(());
         }
         let mut select = self.tx.prepare_cached(&format!(
             "SELECT last_n, last_hash, first_n, history, earliest, latest, terms
-             FROM blocks WHERE last_n > ? ORDER BY last_n {order}"
+             FROM blocks WHERE last_n > ? AND last_n <= ? ORDER BY last_n {order}"
         ))?;
-        let mut rows = select.query([after.min(i64::MAX as u64)])?;
+        let mut rows = select.query([after, through].map(|n| n.min(i64::MAX as u64)))?;
         while let Some(row) = rows.next()? {
             let heading = Heading {
                 last: head_in(row)?,
@@ -56,11 +62,11 @@ impl Snapshot for FileSnapshot<'_> {
     }
 
     fn blocks_after(&self, after: u64, visit: &mut VisitBlock<'_>) -> Result<()> {
-        self.blocks("ASC", after, visit)
+        self.blocks("ASC", after, u64::MAX, visit)
     }
 
-    fn blocks_newest_first(&self, visit: &mut VisitBlock<'_>) -> Result<()> {
-        self.blocks("DESC", 0, visit)
+    fn blocks_newest_first(&self, through: u64, visit: &mut VisitBlock<'_>) -> Result<()> {
+        self.blocks("DESC", 0, through, visit)
     }
 
     fn body(&self, last_n: u64) -> Result<Vec<u8>> {

@@ -23,9 +23,9 @@ use super::batch::{Batch, Step};
 use super::parcel::Parcel;
 use crate::boundary::tracker::Item;
 use crate::config::Config;
+use crate::evidence::Time;
 use crate::evidence::record::{Gap, Record};
-use crate::evidence::state_reset::StateReset;
-use crate::store::{Request, RequestId, Store, key};
+use crate::store::{Request, RequestId, Store, StoreError, Update, key};
 
 const IDLE_TICK: Duration = Duration::from_millis(100);
 const REQUEST_POLL: Duration = Duration::from_millis(100);
@@ -118,17 +118,29 @@ impl Checker {
         // A store that cannot be used shows in the commits.
         let requests = self.store.requests().unwrap_or_default();
         for (id, request) in &requests {
-            if let Request::SetState(reset) = request {
-                self.set_state(*id, reset)?;
+            match request {
+                Request::SetState(reset) => self.follow_once(*id, |store, update| {
+                    store.view()?.set_state(*id, reset, update)
+                })?,
+                Request::Acknowledge(word) => self.follow_once(*id, |store, update| {
+                    store.view()?.note_followed(*id, update)?;
+                    Ok(vec![word.record(Time::now())])
+                })?,
+                _ => {}
             }
         }
         self.follow_silences(&requests)
     }
 
-    fn set_state(&mut self, id: RequestId, reset: &StateReset) -> Result<()> {
+    /// `follow` notes in the update that the request was followed, and gives its records.
+    fn follow_once(
+        &mut self,
+        id: RequestId,
+        follow: impl FnOnce(&Store, &mut Update) -> Result<Vec<Record>, StoreError>,
+    ) -> Result<()> {
         self.wait_until_stored()?;
-        if !self.store.view()?.has_set_state(id)? {
-            let records = self.store.view()?.set_state(id, reset, &mut self.pending.update)?;
+        if !self.store.view()?.has_followed(id)? {
+            let records = follow(&self.store, &mut self.pending.update)?;
             records.into_iter().try_for_each(|record| self.queue(record))?;
             self.hand_over()?;
             self.wait_until_stored()?;
@@ -181,6 +193,7 @@ impl Checker {
                     self.hand_over()?;
                     self.config = config;
                 }
+                Step::Accounted(before) => self.pending.label.accounted = Some(before),
                 Step::Confirm(waiting) => self.pending.label.waiting.push(waiting),
             }
             if may_commit_after && self.unchecked.is_empty() {

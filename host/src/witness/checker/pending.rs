@@ -51,6 +51,7 @@ impl Pending {
     pub fn add(&mut self, record: Record, config: &Config, silences: &Silences) {
         self.label.weight += record.weight();
         self.label.totals.count(&record);
+        self.label.has_checkpoint |= matches!(record, Record::Checkpoint(_));
         let wants = |sink: &&SinkConfig| sink.wants(&record) && !silences.mute(&record, &sink.name);
         let sinks: Vec<_> = config.sinks.iter().filter(wants).collect();
         self.update.records.push(record);
@@ -102,7 +103,10 @@ impl Pending {
         self.since = None;
         self.accounted_xids.clear();
         let (update, label) = (std::mem::take(&mut self.update), std::mem::take(&mut self.label));
-        let is_empty = update.is_empty() && label.waiting.is_empty() && label.config.is_none();
+        let is_empty = update.is_empty()
+            && label.waiting.is_empty()
+            && label.config.is_none()
+            && label.accounted.is_none();
         (!is_empty).then(|| Parcel::new(update, connector, label))
     }
 }

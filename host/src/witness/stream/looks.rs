@@ -36,7 +36,20 @@ impl Stream<'_> {
         self.session.tracker.halt_is_over();
         self.observe_latest().await?;
         self.report_hindrances();
+        let end = self.latest.look.wal_before;
+        let is_awaited = self.session.links.prompts.is_unanswered() && self.position() < end;
+        self.awaited_until = is_awaited.then_some(end);
         Ok(())
+    }
+
+    /// Call when all that has arrived has been read.
+    pub(super) fn vouch_for_awaited(&mut self) {
+        let Some(end) = self.awaited_until else { return };
+        let is_reached = self.position() >= end;
+        if is_reached || !self.behind {
+            self.session.tracker.checkpoint();
+        }
+        self.awaited_until = Some(end).filter(|_| !is_reached);
     }
 
     pub(super) async fn observe_latest(&mut self) -> Result<(), Failure> {

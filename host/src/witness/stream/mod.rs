@@ -57,6 +57,7 @@ impl Stream<'_> {
             if self.done {
                 return Ok(());
             }
+            self.vouch_for_awaited();
             if !self.behind || self.batch_due.is_some_and(|due| due <= Instant::now()) {
                 self.flush_records().await?;
             }

@@ -38,6 +38,8 @@ pub struct Stream<'a> {
     /// The oids that the stream has described as the DDL log.
     pub log_relations: Vec<u32>,
     pub hindrances: Hindrances,
+    /// Someone waits for the verdicts of the commits behind this.
+    pub awaited_until: Option<Position>,
     pub audit: Option<Audit>,
     /// The server is sending what committed a while ago.
     pub behind: bool,
@@ -66,6 +68,7 @@ impl<'a> Stream<'a> {
                 database.clone(),
                 session.targets.clone(),
                 session.assignment.slot.clone(),
+                session.links.prompts.clone(),
                 session.links.stats.clone(),
             ),
             feedback: Feedback::start(
@@ -82,6 +85,7 @@ impl<'a> Stream<'a> {
             waited_to_settle: Position::default(),
             log_relations: Vec::new(),
             hindrances: Hindrances::default(),
+            awaited_until: None,
             audit: None,
             behind: false,
             committed_at: 0,

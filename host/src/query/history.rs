@@ -1,0 +1,116 @@
+//! One row over time.
+
+use anyhow::{Result, ensure};
+
+use super::evidence::Evidence;
+use super::forms;
+use super::search::Search;
+use crate::config::Config;
+use crate::evidence::change::Change;
+use crate::evidence::transaction::Transaction;
+use crate::evidence::{encode, name};
+use crate::store::Group;
+use crate::store::filter::Filter;
+
+/// Of one transaction's changes to the row.
+const MAX_CHANGES_BYTES: usize = 8 << 20;
+
+impl Evidence {
+    /// A filter for exactly one row. Values that name no column follow the order of the key.
+    pub fn filter_for_row(&self, mut search: Search, config: Option<&Config>) -> Result<Filter> {
+        let table = search.table.as_ref().map(ToString::to_string).unwrap_or_default();
+        ensure!(
+            !table.is_empty() && !search.key.is_empty(),
+            "a row's history needs its `table` and its `key`"
+        );
+        let (boundary, pruned_through) = {
+            let view = self.0.view()?;
+            (view.known_catalog()?.into_boundary().unwrap_or_default(), view.pruned_through()?)
+        };
+        let key = boundary.tables.get(&table).map_or(&[][..], |layout| &layout.key);
+        if key.len() > 1 && !boundary.rekeyed_tables.contains(&table) {
+            search.key = with_columns(&search.key, key, &table)?;
+        }
+        let mut filter = self.filter(search, config)?;
+        if pruned_through > 0 {
+            let warning =
+                format!("this history starts late: records up to {pruned_through} were pruned");
+            filter.warnings.push(warning);
+        }
+        Ok(filter)
+    }
+
+    /// Gives each kept change of a transaction that the filter picks.
+    pub fn picked_changes(
+        &self,
+        group: &Group,
+        filter: &Filter,
+        mut take: impl FnMut(Change<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let mut take_from = |part: &Transaction| {
+            part.changes().filter(|change| filter.picks_change(*change)).try_for_each(&mut take)
+        };
+        group.transaction().map_or(Ok(()), &mut take_from)?;
+        let mut rest = self.rest_of(group);
+        while let Some((_, part)) = rest.next(filter)? {
+            take_from(&part)?;
+        }
+        Ok(())
+    }
+
+    /// A transaction in the short form, with its changes to the row. `None` for any other record.
+    pub fn step_of_history(
+        &self,
+        group: &Group,
+        filter: &Filter,
+        warnings: &mut Vec<String>,
+    ) -> Result<Option<String>> {
+        let Some(tx) = group.transaction() else { return Ok(None) };
+        let (mut changes, mut bytes, mut omitted) = (Vec::new(), 0, 0);
+        self.picked_changes(group, filter, |change| {
+            if bytes > MAX_CHANGES_BYTES {
+                omitted += 1;
+            } else {
+                let json = encode::change_to_string(change);
+                bytes += json.len();
+                changes.push(json);
+            }
+            Ok(())
+        })?;
+        let n = group.first.n;
+        if omitted > 0 {
+            warnings.push(format!(
+                "record {n} has {omitted} more changes to the row than fit here; `pgwitness show {n}` \
+                 prints them all"
+            ));
+        }
+        if tx.may_have_rest() && !self.rest_of(group).is_whole()? {
+            warnings.push(format!(
+                "this answer may be incomplete: record {n} could have changed the row again past the \
+                 image cap"
+            ));
+        }
+        let changes = format!("[{}]", changes.join(","));
+        Ok(Some(forms::with_field(forms::short(group, tx), "changes", &changes)))
+    }
+}
+
+fn with_columns(parts: &[String], key: &[String], table: &str) -> Result<Vec<String>> {
+    ensure!(
+        parts.len() == key.len(),
+        "the primary key of {table} is ({}); give one value for each column",
+        key.join(", ")
+    );
+    let names_column = |part: &String| {
+        let column = part.split_once('=').and_then(|(column, _)| name::column(column).ok());
+        column.is_some_and(|column| key.contains(&column))
+    };
+    if parts.iter().all(names_column) {
+        return Ok(parts.to_vec());
+    }
+    let named = |(part, column): (&String, &String)| match names_column(part) {
+        true => part.clone(),
+        false => format!("{}={part}", name::typed_part(column)),
+    };
+    Ok(parts.iter().zip(key).map(named).collect())
+}
