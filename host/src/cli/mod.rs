@@ -25,6 +25,7 @@ mod show;
 mod silence;
 mod status;
 mod summary;
+mod undo;
 mod uninstall;
 mod verify;
 mod wait;
@@ -115,6 +116,7 @@ enum Command {
     Wait(wait::Args),
     History(history::Args),
     Summary(summary::Args),
+    Undo(undo::Args),
     /// Print what the plugins found, oldest first
     #[command(after_help = "Examples:
   pgwitness findings --open                      findings and gaps that nobody has handled
@@ -219,6 +221,7 @@ fn dispatch(command: Command, common: &Common, out: &mut Out) -> Result<Outcome>
         Command::Prune(args) => prune::run(&args, common, out),
         Command::Rebaseline(args) => rebaseline::run(&args, common, out),
         Command::Ledger(command) => ledger::run(&command, common, out),
+        Command::Undo(args) => undo::run(&args, common, out),
         Command::Uninstall(args) => uninstall::run(&args, common, out),
         Command::Record(args) => record::run(&args, common, out),
         Command::Replay(args) => replay::run(&args, common, out),

@@ -18,6 +18,7 @@ pub mod silence;
 pub mod stages;
 pub mod status;
 pub mod trim;
+pub mod undo;
 pub mod uninstall;
 pub mod verify;
 pub mod wait;
