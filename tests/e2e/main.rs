@@ -51,6 +51,7 @@ mod store;
 mod support;
 mod tokens;
 mod waiting;
+mod undo;
 
 mod prelude {
     pub use crate::support::folder::Ran;

@@ -143,6 +143,9 @@ impl NetBuilder {
         let effect = &mut self.net.tables[table];
         effect.did.insert(op.word());
         change.packed.changed().for_each(|position| effect.changed[position] = true);
+        if before == after {
+            return Ok(());
+        }
 
         let known = match (&before, &after) {
             (Some(before), _) => self.take_live(table, before),

@@ -221,13 +221,8 @@ impl<'a> PlannedTable<'a> {
             keyed.iter().any(is_destroyed) || !keyed.is_empty() && !options.allow_changed_back;
 
         let mut steps: Vec<_> = row.steps.iter().map(Reversal::of).collect();
-        steps.retain(|step| step.now != step.before);
         if steps.len() < 2 || steps.iter().any(|step| step.first_not_kept().is_some()) {
             steps.clear();
-        }
-        // The script knows by this number which step starts from the row that it found.
-        if let Some(last) = steps.last_mut() {
-            last.seq = net.seq;
         }
         for reversal in steps.iter().chain([&net]) {
             self.note_columns(*reversal);

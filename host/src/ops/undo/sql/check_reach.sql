@@ -68,7 +68,7 @@
                     UNION ALL
                     SELECT format('may have written %s, which is not watched', c.oid::regclass)
                     FROM reached JOIN pg_class c ON strpos(body, lower(replace(relname::text, '"', '""'))) > 0
-                    WHERE body ~ E'\\m(insert|update|delete|merge|truncate)\\s'
+                    WHERE body ~ E'\\m(insert|update|delete|merge|truncate)\\M[^'']'
                         AND relkind IN ('r', 'p', 'v', 'f') AND c.oid <> ALL (watched)
                         AND relnamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)
                         AND body ~ (E'(^|\\W)' || regexp_replace(lower(replace(relname::text, '"', '""')), E'\\W', '.', 'g')
