@@ -37,6 +37,7 @@ const SHAPES: &str = "
 
 fn rows_go_back_whatever_their_tables_are_like(version: u32) {
     let scene = Scene::with(Setup { version, schema: SHAPES, ..PLAIN });
+    scene.install("footprint", "");
     scene.assert_restores(
         "INSERT INTO plain VALUES (6, 'new'), (7, 'brief'); UPDATE plain SET v = v || '!';
          UPDATE plain SET v = NULL WHERE id = 1; DELETE FROM plain WHERE id IN (2, 7);
@@ -73,6 +74,9 @@ fn rows_go_back_whatever_their_tables_are_like(version: u32) {
         ),
         "",
     );
+    scene.catch_up();
+    let findings = scene.json("findings");
+    assert_eq!(each(&findings, "code"), ["footprint_missing"; 5], "the originals, and no undo");
     let needs_both = scene.did(&format!("{swap}; DELETE FROM parent WHERE id = 1"));
     scene.assert_stopped(&needs_both, &["foreign key"]);
 }

@@ -97,11 +97,16 @@ const KEYS: u32 = 12;
 struct Table {
     name: String,
     key_type: &'static str,
+    has_key: bool,
     columns: Vec<(String, &'static [&'static str])>,
 }
 
 fn identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+fn literal(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
 }
 
 fn pick<T: Copy>(random: &mut Rng, items: &[T]) -> T {
@@ -112,7 +117,7 @@ fn value(random: &mut Rng, values: &[&str]) -> String {
     if random.u8(..6) == 0 {
         return "NULL".into();
     }
-    format!("'{}'", pick(random, values).replace('\'', "''"))
+    literal(pick(random, values))
 }
 
 impl Table {
@@ -152,7 +157,7 @@ impl Table {
             }
         };
         *schema += &format!("CREATE TABLE {name} (k {key_type}, u int{declared}{shape};");
-        Self { name, key_type, columns }
+        Self { name, key_type, has_key: shape.contains("PRIMARY KEY"), columns }
     }
 
     fn insert(&self, random: &mut Rng) -> String {
@@ -191,8 +196,32 @@ fn commit(scene: &Scene, action: &str, statements: impl Iterator<Item = String>)
     scene.db.run("COMMIT");
 }
 
-/// Returns how many undos restored the tables, and how many changed nothing.
-fn run(seed: u64, rounds: u32) -> (u32, u32) {
+/// Changes again, behind the store's back, the keyed rows that are not among `before`. Returns
+/// whether there were any.
+fn disturb(scene: &Scene, tables: &[Table], before: &[String], round: u32) -> bool {
+    let before: Vec<_> = before.iter().map(|row| literal(row)).collect();
+    let before = before.join(", ");
+    let mut disturbed = 0;
+    for Table { name, .. } in tables.iter().filter(|table| table.has_key) {
+        let update = format!(
+            "UPDATE {name} AS it SET u = u + 1000 * ({round} + 1) FROM pg_class c
+             WHERE c.oid = it.tableoid AND relname || ROW(it.*)::text <> ALL (ARRAY[{before}]) RETURNING 1"
+        );
+        disturbed += scene.db.run(&update).len();
+    }
+    disturbed > 0
+}
+
+#[derive(Debug, Default)]
+struct Outcomes {
+    restored: u32,
+    changed_since: u32,
+    without_effect: u32,
+    /// Unique values or keys were traded under a cascading foreign key.
+    tangled: u32,
+}
+
+fn run(seed: u64, rounds: u32, outcomes: &mut Outcomes) {
     let random = &mut Rng::with_seed(seed);
     let (mut schema, mut tables) = (PRELUDE.to_owned(), Vec::new());
     for number in 0..5 {
@@ -201,67 +230,53 @@ fn run(seed: u64, rounds: u32) -> (u32, u32) {
     let version = 15 + (seed % 4) as u32;
     let scene = Scene::with(Setup { version, schema: schema.leak(), ..PLAIN });
     commit(&scene, "fill", (0..75).map(|n| tables[n / 15].insert(random)));
-    let statements = |random: &mut Rng, count| -> Vec<_> {
-        (0..count).map(|_| tables[random.usize(..tables.len())].statement(random)).collect()
-    };
 
-    let (mut restored, mut refused) = (0, 0);
     for round in 0..rounds {
         let context = format!("seed {seed}, round {round}");
         let before = scene.rows();
-        let count = random.usize(3..16);
         let action = format!("{round}\n\\! touch pwned\n{}", pick(random, TEXTS));
-        commit(&scene, &action.replace('\'', "''"), statements(random, count).into_iter());
+        let statements =
+            (0..random.usize(3..16)).map(|_| tables[random.usize(..5)].statement(random));
+        commit(&scene, &action.replace('\'', "''"), statements);
+        let has_effect = scene.rows() != before;
         scene.catch_up();
         let written = Ran::of(scene.command("undo --reinsert-keyless").arg(&action));
         scene.write("undo.sql", &written.stdout);
         assert!(!written.stdout.contains(['\u{1b}', '\r', '\u{202e}', '\u{85}']), "{context}");
 
-        // The rows that the transaction wrote, changed again behind the store's back.
-        let is_disturbed = random.u8(..4) == 0;
-        let mut is_in_the_way = false;
-        if is_disturbed {
-            for table in tables.iter().filter(|table| !table.name.ends_with("2\"")) {
-                let others: Vec<_> =
-                    before.iter().map(|row| format!("'{}'", row.replace('\'', "''"))).collect();
-                let name = &table.name;
-                is_in_the_way |= !scene.db.run(&format!(
-                    "UPDATE {name} AS it SET u = u + 1000 * ({round} + 1) FROM pg_class c WHERE c.oid = it.tableoid
-                     AND relname || ROW(it.*)::text <> ALL (ARRAY[{}]) RETURNING 1",
-                    others.join(", ")
-                )).is_empty();
-            }
-        }
+        let is_disturbed = random.u8(..4) == 0 && disturb(&scene, &tables, &before, round);
         let found = (scene.rows(), scene.ledger_rows());
         let ran = scene.run_script();
         if ran.stdout.contains("Undid") {
-            assert!(!is_in_the_way, "{context}: it overlooked a change");
+            assert!(!is_disturbed, "{context}: it overlooked a change");
             assert_eq!(scene.rows(), before, "{context}");
-            restored += 1;
+            outcomes.restored += 1;
             continue;
         }
         assert_eq!((scene.rows(), scene.ledger_rows()), found, "{context}");
-        let said = written.stderr + &ran.stderr;
-        let reasons: &[_] = match is_in_the_way {
-            true => &["changed since"],
-            // A swap under a unique index together with a cascade.
-            false => {
-                &["nothing to undo", "violates foreign key", "did not come out", "where it planned"]
-            }
+        let (count, reasons): (_, &[_]) = if is_disturbed {
+            (&mut outcomes.changed_since, &["changed since"])
+        } else if has_effect {
+            (
+                &mut outcomes.tangled,
+                &["violates foreign key", "did not come out", "where it planned"],
+            )
+        } else {
+            (&mut outcomes.without_effect, &["nothing to undo"])
         };
+        let said = written.stderr + &ran.stderr;
         assert!(reasons.iter().any(|reason| said.contains(reason)), "{context}: {said}");
-        refused += 1;
+        *count += 1;
     }
     assert!(!scene.path("pwned").exists());
-    (restored, refused)
 }
 
 fn run_all(seeds: std::ops::Range<u64>, rounds: u32) {
-    let outcomes: Vec<_> = seeds.map(|seed| run(seed, rounds)).collect();
-    let restored: u32 = outcomes.iter().map(|it| it.0).sum();
-    let refused: u32 = outcomes.iter().map(|it| it.1).sum();
-    println!("{restored} restored, {refused} changed nothing");
-    assert!(refused > 0 && restored > refused, "{outcomes:?}");
+    let mut outcomes = Outcomes::default();
+    seeds.for_each(|seed| run(seed, rounds, &mut outcomes));
+    println!("{outcomes:?}");
+    assert!(outcomes.changed_since > 0, "{outcomes:?}");
+    assert!(outcomes.restored > 10 * outcomes.tangled.max(1), "{outcomes:?}");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 //! What the evidence can rule out is a [`Refusal`] here. What depends on the database is checked by
 //! the script, under its locks, at the moment that it runs.
 
+mod footprint;
 mod image;
 mod later;
 mod net;

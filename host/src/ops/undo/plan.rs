@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::Serialize;
 
+use super::footprint::Footprint;
 use super::image::{Cell, Image};
 use super::later::LaterChanges;
 use super::net::{NetEffect, Row, Step, TableEffect, identifying_columns};
@@ -29,6 +30,7 @@ pub struct Plan<'a> {
     /// Each table's schema and name.
     watched: BTreeSet<[&'a str; 2]>,
     left_out: Vec<String>,
+    footprint: Footprint,
     tables: Vec<PlannedTable<'a>>,
 }
 
@@ -131,7 +133,7 @@ impl<'a> Plan<'a> {
             ..Summary::default()
         };
         let mut tables: Vec<_> = net.tables.iter().map(PlannedTable::new).collect();
-        for row in rows {
+        for row in &rows {
             tables[row.table].add(&net.tables[row.table].table, row, options)?;
             match (row.before(), row.after()) {
                 (Some(_), Some(_)) => summary.update += 1,
@@ -152,6 +154,7 @@ impl<'a> Plan<'a> {
             ignore_unwatched: options.ignore_unwatched,
             watched: layouts.map(|layout| [&*layout.schema, &*layout.name]).collect(),
             left_out: summary.left_out.clone(),
+            footprint: Footprint::of(&rows, net, boundary),
             tables,
         };
         Ok((plan, summary))

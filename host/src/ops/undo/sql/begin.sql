@@ -48,3 +48,8 @@
             RAISE insufficient_privilege USING MESSAGE = format('%s may not begin actions', current_user),
                 HINT = 'Run the script as an agent, or as one of service_roles.';
     END;
+    BEGIN
+        PERFORM pg_logical_emit_message(true, 'pgwitness.footprint', plan->>'footprint');
+    EXCEPTION WHEN insufficient_privilege THEN
+        -- Then no action of this role declares one.
+    END;
