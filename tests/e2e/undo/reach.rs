@@ -87,6 +87,19 @@ fn what_may_have_reached_an_unwatched_table_is_refused() {
 }
 
 #[test]
+fn a_cascade_between_partitioned_tables_is_seen() {
+    let scene = Scene::new(
+        "CREATE SCHEMA outside;
+         CREATE TABLE parent (id int PRIMARY KEY) PARTITION BY LIST (id);
+         CREATE TABLE parents PARTITION OF parent DEFAULT;
+         CREATE TABLE outside.child (parent int REFERENCES parent ON DELETE CASCADE) PARTITION BY LIST (parent);
+         CREATE TABLE outside.children PARTITION OF outside.child DEFAULT;
+         INSERT INTO parent VALUES (1); INSERT INTO outside.child VALUES (1)",
+    );
+    scene.assert_stopped(&scene.did("DELETE FROM parent"), &["into outside.children"]);
+}
+
+#[test]
 fn rules_policies_and_missing_privileges_stop_it() {
     let scene = Scene::new("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)");
     scene.write_script(&scene.did("DELETE FROM t"));

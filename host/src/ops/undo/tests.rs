@@ -119,6 +119,15 @@ fn a_table_that_is_published_but_not_watched_is_refused() {
 }
 
 #[test]
+fn reading_stops_at_what_a_script_can_carry() {
+    let large = "x".repeat(1 << 20);
+    let part = keyed(&[(&["1", &large], &["1", &large])]);
+    let mut builder = NetBuilder::new(&part).unwrap();
+    let refusal = (1..100).find_map(|parts| Some((parts, builder.add_all(&part).err()?)));
+    assert_eq!(refusal, Some((64, Refusal::TooLarge)));
+}
+
+#[test]
 fn the_net_effect_turns_the_rows_after_into_the_rows_before() {
     let mut merged = 0;
     for seed in 0..300 {

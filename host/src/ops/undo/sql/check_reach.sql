@@ -9,7 +9,8 @@
         family oid[];
         events int;
         fired record;
-        way_out text := 'What it did there was not recorded. To undo the rest all the same, write the script with --ignore-unwatched.';
+        way_out text := 'What it did there was not recorded. '
+            || 'To undo the rest all the same, write the script with --ignore-unwatched.';
     BEGIN
         FOREACH tbl IN ARRAY tables LOOP
             family := ARRAY(
@@ -27,7 +28,7 @@
             SELECT format('the foreign key %s may have cascaded from %s into %s, which is not watched',
                 conname, tbl->>'label', conrelid::regclass)
             INTO problem FROM pg_constraint
-            WHERE contype = 'f' AND confrelid = (tbl->>'oid')::oid AND conrelid <> ALL (watched)
+            WHERE contype = 'f' AND confrelid = ANY (family) AND conrelid <> ALL (watched)
                 AND (SELECT relkind FROM pg_class WHERE oid = conrelid) <> 'p'
                 AND (confdeltype IN ('c', 'n', 'd') AND tbl->'did' ? 'delete'
                     OR confupdtype IN ('c', 'n', 'd') AND tbl->'did' ? 'update' AND EXISTS (
