@@ -92,8 +92,9 @@ pub fn write_script(
     if !options.allow_changed_back {
         original.read_later(&mut later)?;
     }
-    let (plan, summary) = Plan::new(original.tx(), &original.boundary, &net, &later, options)?;
+    let (plan, mut summary) = Plan::new(original.tx(), &original.boundary, &net, &later, options)?;
     let script = script::of(original.tx(), &plan, &summary)?;
+    summary.warnings.extend(script::memory_warning(script.len()));
     out.write_all(script.as_bytes()).context("cannot write the script")?;
     Ok(summary)
 }

@@ -38,6 +38,14 @@ pub fn of(tx: &Transaction, plan: &Plan<'_>, summary: &Summary) -> Result<String
     Ok(heading(tx, plan.dry_run, summary) + &body)
 }
 
+/// For a script that is large enough to endanger a small server.
+pub fn memory_warning(script_bytes: usize) -> Option<String> {
+    // As measured on narrow rows.
+    const MEMORY_PER_BYTE: usize = 40;
+    let gib = (script_bytes * MEMORY_PER_BYTE) >> 30;
+    (gib > 0).then(|| format!("running this script may take the server over {gib} GiB of memory"))
+}
+
 fn heading(tx: &Transaction, is_dry_run: bool, summary: &Summary) -> String {
     let Summary { commit_lsn, action_id, insert, update, delete, .. } = summary;
     let mut lines =

@@ -128,6 +128,12 @@ fn reading_stops_at_what_a_script_can_carry() {
 }
 
 #[test]
+fn only_a_large_script_warns_of_the_servers_memory() {
+    assert_eq!(script::memory_warning(14 << 20), None);
+    assert!(script::memory_warning(100 << 20).unwrap().contains("over 3 GiB"));
+}
+
+#[test]
 fn the_net_effect_turns_the_rows_after_into_the_rows_before() {
     let mut merged = 0;
     for seed in 0..300 {
