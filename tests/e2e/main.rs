@@ -34,6 +34,7 @@ mod door;
 mod every_change;
 mod evidence;
 mod finding;
+mod incident;
 mod init;
 mod input;
 mod languages;
@@ -50,8 +51,8 @@ mod store;
 #[path = "../support/mod.rs"]
 mod support;
 mod tokens;
-mod waiting;
 mod undo;
+mod waiting;
 
 mod prelude {
     pub use crate::support::folder::Ran;

@@ -31,8 +31,11 @@ fn asking_prompts_a_look_and_tells_each_state(version: u32) {
     let mut world = World::new(Setup { version, ..UNHURRIED });
     world.install("row-limit", "max_rows = 1");
     let api = Api::start(&mut world);
-    world.act("one/row ü", "INSERT INTO orders VALUES (1)");
-    until("it is stored", || !world.transactions().is_empty());
+    // The first rows of a table can bring a look by themselves.
+    for (count, id) in [(1, "warm-up"), (2, "one/row ü")] {
+        world.act(id, &format!("INSERT INTO orders VALUES (-{count})"));
+        until("it is stored", || world.transactions().len() == count);
+    }
     let unasked = world.fails(1, "wait nothing --timeout 0s");
     assert_says(&unasked, &["pending", "has yet to read"]);
     assert_eq!(world.last_transaction()["verdict"], "pending");
@@ -109,6 +112,7 @@ fn an_inner_action_is_found_and_a_marker_never_outranks_a_ledger_row() {
     assert_eq!((&inner["state"], &inner["class"]), (&json!("violation"), &json!("marker_count")));
     assert_eq!(inner["n"], answer(&world, &api, "outer")["n"]);
     assert_eq!(world.json("show inner")[0]["n"], inner["n"]);
+    assert_says(&world.fails(2, "undo inner"), &["only a marker"]);
 
     let marker = "SELECT pg_logical_emit_message(true, 'deedglass', 'real')";
     world.db.run(marker);

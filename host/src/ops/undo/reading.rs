@@ -33,6 +33,13 @@ impl Original {
         let not_found = || Error::NotFound(wanted.into());
         let group = Evidence::open(location)?.find(wanted)?.ok_or_else(not_found)?;
         let Record::Transaction(tx) = group.first.record.clone() else { return Err(not_found()) };
+        if tx.action_field("action_id") != Some(wanted) && tx.has_inner_action(wanted) {
+            let lsn = tx.commit_lsn;
+            return Err(anyhow!(
+                "only a marker names that action, in the transaction {lsn}; to undo all of that, give its LSN"
+            )
+            .into());
+        }
         let store = location.open()?;
         let boundary = boundary_before(&store, group.first.n)?;
         let original = Self { store, group, tx, boundary };
@@ -76,12 +83,17 @@ impl Original {
 
     /// The script's ledger row says so too, but only until the ledger is trimmed.
     pub fn require_not_undone(&self) -> Result<(), Error> {
-        let action = Some(action_id(self.boundary.history, self.tx.commit_lsn));
-        let filter = Filter { action, kind: Some(Kind::Transaction), ..Filter::default() };
+        let id = action_id(self.boundary.history, self.tx.commit_lsn);
+        let filter = Filter {
+            actions: vec![id.clone()],
+            kind: Some(Kind::Transaction),
+            ..Filter::default()
+        };
         let mut scan = Scan::new(&self.store, &filter, self.group.last_n())?;
         while let Some(group) = scan.next()? {
             // One in a gap may have been lost in a failover. The ledger knows.
-            if let Some(undo) = group.transaction().filter(|_| group.gaps.is_empty()) {
+            let undo = group.transaction().filter(|tx| tx.action_field("action_id") == Some(&id));
+            if let Some(undo) = undo.filter(|_| group.gaps.is_empty()) {
                 return Err(Refusal::AlreadyUndone(undo.commit_lsn).into());
             }
         }
