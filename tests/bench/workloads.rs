@@ -6,7 +6,7 @@ use crate::Options;
 use crate::backlog::{Backlog, Reader, VERSIONS, WITH_PEERS, in_turns, quiet_world, watch};
 use crate::measure::{Usage, percentile};
 use crate::support::folder::Ran;
-use crate::support::{World, guests};
+use crate::support::{World, assert_says, guests};
 
 const ROWS_PER_SCALE: u32 = 100_000;
 pub const PGBENCH_TABLES: [&str; 4] =
@@ -207,5 +207,14 @@ pub fn search(options: &Options) {
     world.catch_up();
     let question = "log --table orders --key 42";
     assert_eq!(world.json(question).len(), 2);
-    println!("{question}: {}", median_usage(&world, question, options.runs));
+    assert_eq!(world.json("history orders 42").len(), 2);
+    let newest = "log --newest-first --short --limit 100";
+    for question in [question, "history orders 42", newest, "findings --open", "summary"] {
+        println!("{question}: {}", median_usage(&world, question, options.runs));
+    }
+    let host = world.start_host();
+    let began = std::time::Instant::now();
+    assert_says(&world.fails(1, "wait unknown"), &["absent"]);
+    println!("wait, for an action that is absent: {:.2?}", began.elapsed());
+    host.stop();
 }

@@ -49,8 +49,8 @@ impl Session {
         let system = self.or_stop(replication.identify()).await?;
         let mut first_look = self.look(&database).await?;
         self.tracker.cursor().check_system(&system, first_look.slot.is_some())?;
-        self.check_slot(first_look.slot.as_ref())?;
-        self.require_idle(&database, first_look.slot.as_ref()).await?;
+        self.check_slot(first_look.slot.as_deref())?;
+        self.require_idle(&database, first_look.slot.as_deref()).await?;
         if !self.has_streamed {
             self.check_start(&first_look)?;
         }
@@ -59,7 +59,7 @@ impl Session {
             first_look = self.look(&database).await?;
         }
         let read_through = self.tracker.position();
-        let confirmed = first_look.slot.as_ref().and_then(|slot| slot.confirmed);
+        let confirmed = first_look.slot.as_deref().and_then(|slot| slot.confirmed);
         let comparison =
             self.compare_with_store(&database, &system, confirmed.unwrap_or(read_through)).await?;
         self.tracker.resume(&system, &first_look.look, &comparison)?;
@@ -93,7 +93,7 @@ impl Session {
         // Before the look, so that what the file no longer lists is lifted only after it.
         self.reread_sensitive_columns().await;
         let (targets, slot) = (self.targets.clone(), &self.assignment.slot);
-        self.or_stop(take_look(database, targets, slot, &self.links.stats)).await
+        self.or_stop(take_look(database, targets, slot, None, &self.links.stats)).await
     }
 
     fn check_start(&mut self, LookResult { look, .. }: &LookResult) -> Result<(), Failure> {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
+use tokio::time::sleep_until;
 
 use super::prompts::Prompts;
 use super::stats::SharedStats;
@@ -33,31 +34,85 @@ pub struct LookTargets {
 
 pub struct LookResult {
     pub look: Look,
-    pub slot: Option<Slot>,
-    pub around: Surroundings,
+    pub slot: Option<Arc<Slot>>,
+    pub around: Arc<Surroundings>,
     pub began: Instant,
     /// The waiting config whose tables it includes.
     pub waiting: Option<Arc<Config>>,
+}
+
+/// What no verdict rests on, so that a prompted look can do with a recent reading of it.
+#[derive(Clone)]
+pub struct Sidelights {
+    slot: Option<Arc<Slot>>,
+    around: Arc<Surroundings>,
 }
 
 pub async fn take_look(
     database: &Database,
     targets: LookTargets,
     slot: &str,
+    recent: Option<Sidelights>,
     stats: &SharedStats,
 ) -> Result<LookResult, Error> {
     let began = Instant::now();
     let configs = [Some(&targets.running), targets.waiting.as_ref()].into_iter().flatten();
     let tables: Vec<_> = configs.flat_map(|config| config.scope.named_tables()).collect();
-    let look = database
-        .look(&targets.running.scope.publication, tables.into_iter(), &targets.followed)
-        .await?;
-    let slot = database.slot(slot).await?;
-    let around = database.surroundings(&targets.running.scope.publication).await?;
+    let publication = &targets.running.scope.publication;
+    let look = database.look(publication, tables.into_iter(), &targets.followed).await?;
+    let Sidelights { slot, around } = match recent {
+        Some(recent) => recent,
+        None => Sidelights {
+            slot: database.slot(slot).await?.map(Arc::new),
+            around: database.surroundings(publication).await?.into(),
+        },
+    };
     let mut stats = stats.lock();
-    stats.see_server(look.wal_before, slot.as_ref());
+    stats.see_server(look.wal_before, slot.as_deref());
     stats.server_clock = Some((look.at, Instant::now()));
     Ok(LookResult { look, slot, around, began, waiting: targets.waiting })
+}
+
+/// When the next look is due.
+struct Pace {
+    /// Of the last look.
+    began: Instant,
+    ended: Instant,
+    /// The quickest of the last few, since the others were kept waiting, at no cost to the server.
+    cost: Option<Duration>,
+    /// When the last look that read everything ended, and how long it took.
+    whole: (Instant, Duration),
+}
+
+impl Pace {
+    fn new() -> Self {
+        let now = Instant::now();
+        Self { began: now, ended: now, cost: None, whole: (now, Duration::ZERO) }
+    }
+
+    async fn timed(&self, interval: Duration) {
+        let (ended, took) = self.whole;
+        // A look that was merely kept waiting must not put off the next for long.
+        let pause = interval.max((took * MAX_DUTY_DIVISOR).min(Duration::from_secs(5)));
+        sleep_until((ended + pause).into()).await;
+    }
+
+    async fn prompted(&self, prompts: &Prompts) {
+        prompts.given_since(self.began).await;
+        let rested = self.ended + SHORTEST_REST.max(self.cost.unwrap_or_default() * PROMPTED_REST);
+        if Instant::now() < rested {
+            sleep_until(rested.into()).await;
+        }
+    }
+
+    fn note_look(&mut self, began: Instant, is_whole: bool) {
+        (self.began, self.ended) = (began, Instant::now());
+        let took = self.ended - began;
+        self.cost = Some(self.cost.map_or(took, |cost| took.min(cost + cost / 16)));
+        if is_whole {
+            self.whole = (self.ended, took);
+        }
+    }
 }
 
 /// For a session that slow plugins or a full disk hold up, which is when the figures matter most.
@@ -89,36 +144,28 @@ impl CatalogPoller {
         let (targets, current) = watch::channel(targets);
         let (requests, mut asked) = watch::channel(Duration::ZERO);
         let task = async move {
-            let (mut began, mut took, mut cost) = (Instant::now(), Duration::ZERO, None);
+            let (mut pace, mut last) = (Pace::new(), None);
             loop {
                 let interval = current.borrow().running.look_interval;
-                // A look that was merely kept waiting must not put off the next for long.
-                let pause = interval.max((took * MAX_DUTY_DIVISOR).min(Duration::from_secs(5)));
-                let rest = SHORTEST_REST.max(cost.unwrap_or(took) * PROMPTED_REST);
-                let rested = began + took + rest;
-                let prompted = async {
-                    prompts.given_since(began).await;
-                    if Instant::now() < rested {
-                        tokio::time::sleep_until(rested.into()).await;
-                    }
-                };
-                tokio::select! {
-                    () = tokio::time::sleep(pause) => {}
-                    () = prompted => {}
+                let recent = tokio::select! {
+                    biased;
                     _ = asked.changed() => {
                         let delay = *asked.borrow();
                         if !delay.is_zero() {
                             tokio::time::sleep(delay).await;
                         }
+                        None
                     }
-                }
+                    () = pace.timed(interval) => None,
+                    () = pace.prompted(&prompts) => last.take(),
+                };
                 asked.mark_unchanged();
-                began = Instant::now();
+                let (began, is_whole) = (Instant::now(), recent.is_none());
                 let targets = current.borrow().clone();
-                let result = take_look(&database, targets, &slot, &stats).await;
-                took = began.elapsed();
-                // The quickest of late, since the others were kept waiting, at no cost.
-                cost = Some(cost.map_or(took, |cost: Duration| took.min(cost + cost / 8)));
+                let result = take_look(&database, targets, &slot, recent, &stats).await;
+                pace.note_look(began, is_whole);
+                last = (result.as_ref().ok())
+                    .map(|it| Sidelights { slot: it.slot.clone(), around: it.around.clone() });
                 loop {
                     match tokio::time::timeout(FIGURES_PERIOD, sender.reserve()).await {
                         Ok(Ok(room)) => break room.send(result),
