@@ -29,7 +29,17 @@ fn it_does_all_or_nothing_and_says_which_under_any_settings() {
     let ways: [&dyn Fn(&mut Command); 6] = [
         &|psql| _ = psql.env("PGOPTIONS", HOSTILE).args(["-f", "undo.sql"]),
         &|psql| _ = psql.env("PGCLIENTENCODING", "SJIS").args(["-f", "undo.sql"]),
-        &|psql| _ = psql.args(["-v", "AUTOCOMMIT=off", "--single-line", "-f", "undo.sql"]),
+        &|psql| {
+            _ = psql.args([
+                "-v",
+                "AUTOCOMMIT=off",
+                "--single-line",
+                "-f",
+                "undo.sql",
+                "-c",
+                "COMMIT",
+            ])
+        },
         &|psql| _ = psql.args(["--single-transaction", "-q", "-f", "crlf.sql"]),
         &|psql| _ = psql.args(["-v", "ON_ERROR_ROLLBACK=on", "-f", "heedless.sql"]),
         &|psql| _ = psql.stdin(File::open(scene.path("heedless.sql")).unwrap()),
@@ -86,9 +96,14 @@ fn a_script_that_is_cut_or_edited_changes_nothing() {
 
     let within = ["-c", "BEGIN", "-c", "INSERT INTO t VALUES (9)", "-f", "undo.sql"];
     assert_says(&Ran::of(scene.psql().args(within)).exits(3).stderr, &["has other writes"]);
+    let rehearsal = Ran::of(scene.psql().args(["-c", "BEGIN", "-f", "undo.sql", "-c", "ROLLBACK"]));
+    assert_says(&rehearsal.exits(0).stdout, &["Not committed here", "2 inserted"]);
+    assert_eq!((scene.rows(), scene.ledger_rows()), mistaken);
+    scene.write("undo.sql", script.replace("IF now() >", "IF now() + '49h' >"));
+    scene.assert_script_stops(&["over a day old"]);
     scene.write("undo.sql", script.replace("DROP TABLE", "DROP VIEW"));
     scene.assert_script_stops(&["edited or damaged"]);
     scene.write("undo.sql", &script);
-    scene.run_script().exits(0);
+    assert_says(&scene.run_script().exits(0).stdout, &[" in shop as the action"]);
     assert_eq!(scene.rows(), original);
 }

@@ -125,3 +125,55 @@ fn rules_policies_and_missing_privileges_stop_it() {
     assert_says(&ran.stderr, &["stranger may not begin actions", "service_roles"]);
     scene.run_script().exits(0);
 }
+
+#[test]
+fn a_sensitive_value_is_neither_changed_unseen_nor_quoted() {
+    let scene = Scene::with(Setup {
+        schema: "CREATE TABLE people (id int PRIMARY KEY, n int, email text);
+                 INSERT INTO people VALUES (1, 1, 'secret@example.com');
+                 CREATE FUNCTION reset() RETURNS trigger LANGUAGE plpgsql
+                     AS 'BEGIN NEW.email = ''reset''; RETURN NEW; END';
+                 CREATE TRIGGER reset BEFORE UPDATE ON people FOR EACH ROW WHEN (NEW.n < OLD.n)
+                     EXECUTE FUNCTION reset()",
+        config: "sensitive_columns = ['people.email']\nsensitive_key = '${KEY}'",
+        ..SHOP
+    });
+    let action = scene.did("UPDATE people SET n = 2, id = 2");
+    scene.assert_stopped(&action, &["a sensitive value in public.people was changed"]);
+    scene
+        .db
+        .run("DROP TRIGGER reset ON people; ALTER TABLE people ADD CONSTRAINT big CHECK (n > 1)");
+    let stopped = scene.run_script().exits(3).stderr;
+    assert!(stopped.contains("check constraint") && !stopped.contains("secret@"), "{stopped}");
+    scene.db.run("ALTER TABLE people DROP CONSTRAINT big");
+    scene.run_script().exits(0);
+    assert_eq!(scene.rows(), ["people(1,1,secret@example.com)"]);
+}
+
+#[test]
+fn a_harmless_trigger_is_let_through_or_its_way_out_is_named() {
+    let scene = Scene::new(
+        "CREATE TABLE t (id int PRIMARY KEY);
+         CREATE FUNCTION channel() RETURNS text RETURN 'changes';
+         CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN
+             -- Listeners execute the rest.
+             PERFORM pg_notify(channel(), NULL); RETURN NULL; END';
+         CREATE TRIGGER tell AFTER INSERT OR DELETE ON t EXECUTE FUNCTION tell()",
+    );
+    scene.assert_stopped(&scene.did("INSERT INTO t VALUES (1)"), &["channel()", "SET search_path"]);
+    scene.db.run("ALTER FUNCTION tell SET search_path = public");
+    scene.run_script().exits(0);
+}
+
+#[test]
+fn a_transaction_that_dropped_a_column_is_not_called_undone() {
+    let scene = Scene::with(Setup {
+        schema: "CREATE TABLE t (id int PRIMARY KEY, a int, b int)",
+        config: "",
+        ..SHOP
+    });
+    scene.did("INSERT INTO t VALUES (1, 1, 1)");
+    let action = scene.did("ALTER TABLE t DROP b; UPDATE t SET a = 5");
+    assert_says(&scene.run(&format!("undo {action}")).exits(0).stderr, &["that is not undone"]);
+    scene.assert_stopped(&action, &["also altered the columns of public.t"]);
+}

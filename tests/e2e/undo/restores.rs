@@ -167,7 +167,9 @@ fn a_keyed_digest_is_vouched_for_by_the_rows_version() {
     let in_savepoint = "SAVEPOINT s; UPDATE people SET name = 'y'; RELEASE s";
     scene.db.run(&format!("BEGIN; {}; {in_savepoint}; COMMIT", begin_action("nested")));
     scene.catch_up();
-    scene.assert_stopped("nested", &["id=1 has a sensitive value that cannot be compared"]);
+    let doubt = ["id=1 has a sensitive value that cannot be compared", "--allow-changed-back"];
+    scene.assert_stopped("nested", &doubt);
+    scene.assert_stopped("nested --skip-changed", &doubt);
     scene.undo("nested --allow-changed-back");
     assert_eq!(scene.rows(), ["people(1,a,DE-secret)"]);
 

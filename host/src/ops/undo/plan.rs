@@ -9,11 +9,11 @@ use super::image::{Cell, Image};
 use super::later::LaterChanges;
 use super::net::{NetEffect, Row, Step, TableEffect, identifying_columns};
 use super::{Options, Refusal, Summary, action_id};
-use crate::evidence::Lsn;
 use crate::evidence::boundary::Boundary;
 use crate::evidence::conceal::sha256_text;
 use crate::evidence::table::Table;
-use crate::evidence::transaction::Transaction;
+use crate::evidence::transaction::{Transaction, flag};
+use crate::evidence::{Lsn, Time};
 use crate::text::printable;
 
 #[derive(Serialize)]
@@ -24,6 +24,7 @@ pub struct Plan<'a> {
     changes_digest: String,
     action_id: String,
     org_id: Option<&'a str>,
+    expires_at: Time,
     pub dry_run: bool,
     skip_changed: bool,
     ignore_unwatched: bool,
@@ -79,11 +80,18 @@ struct PlannedRow<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     unit: Option<u64>,
     /// It must be the very version that the transaction wrote, which stands in for a keyed digest.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    by_xmin: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    by_xmin: Option<ByXmin>,
     /// For when the net effect breaks a unique index.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     steps: Vec<Reversal<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum ByXmin {
+    Always,
+    UnlessWaived,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -132,6 +140,14 @@ impl<'a> Plan<'a> {
             warnings: later.warning().into_iter().collect(),
             ..Summary::default()
         };
+        for TableEffect { table, .. } in &net.tables {
+            if tx.has_flag_about(flag::RELATION_CHANGED, &table.name) {
+                summary.warnings.push(format!(
+                    "the columns of {} changed in the transaction or just before it, and that is not undone",
+                    table.name
+                ));
+            }
+        }
         let mut tables: Vec<_> = net.tables.iter().map(PlannedTable::new).collect();
         for row in &rows {
             tables[row.table].add(&net.tables[row.table].table, row, options)?;
@@ -149,6 +165,7 @@ impl<'a> Plan<'a> {
             changes_digest: sha256_text(&tx.digest()),
             action_id: summary.action_id.clone(),
             org_id: tx.action_field("org_id"),
+            expires_at: end_of_tomorrow(),
             dry_run: options.dry_run,
             skip_changed: options.skip_changed,
             ignore_unwatched: options.ignore_unwatched,
@@ -159,6 +176,12 @@ impl<'a> Plan<'a> {
         };
         Ok((plan, summary))
     }
+}
+
+/// In UTC. A whole day, so that asking twice gives the same script.
+fn end_of_tomorrow() -> Time {
+    const DAY_MICROS: i64 = 86_400_000_000;
+    Time::from_unix_micros((Time::now().unix_micros() / DAY_MICROS + 2) * DAY_MICROS)
 }
 
 /// The rows that nothing has written since, and a note on each of the others.
@@ -220,8 +243,11 @@ impl<'a> PlannedTable<'a> {
         }
         // No flag may let the undo destroy a value that it could not compare.
         let is_destroyed = |&at: &usize| net.before.is_none_or(|before| before[at] != now[at]);
-        let by_xmin =
-            keyed.iter().any(is_destroyed) || !keyed.is_empty() && !options.allow_changed_back;
+        let by_xmin = if keyed.iter().any(is_destroyed) {
+            Some(ByXmin::Always)
+        } else {
+            (!keyed.is_empty() && !options.allow_changed_back).then_some(ByXmin::UnlessWaived)
+        };
 
         let mut steps: Vec<_> = row.steps.iter().map(Reversal::of).collect();
         if steps.len() < 2 || steps.iter().any(|step| step.first_not_kept().is_some()) {

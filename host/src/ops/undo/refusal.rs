@@ -69,7 +69,7 @@ pub enum Refusal {
     ChangedSince(Vec<String>),
     #[error("every row has changed since: {}. Undo the later transactions first", first_few(.0, "; "))]
     AllChangedSince(Vec<String>),
-    #[error("the transaction left every watched row as it found it, so there is nothing to undo")]
+    #[error("the transaction has no net change to a watched row, so there is nothing to undo")]
     NothingToUndo,
     #[error(
         "the transaction's rows take more than the {} MiB that a script can carry; restore them from \

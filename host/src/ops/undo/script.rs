@@ -16,23 +16,27 @@ use crate::evidence::transaction::Transaction;
 use crate::text::printable;
 
 const FRAME: &str = include_str!("sql/frame.sql");
-const STEPS: [&str; 6] = [
+const PREPARATION: [&str; 5] = [
     include_str!("sql/begin.sql"),
     include_str!("sql/check_tables.sql"),
     include_str!("sql/check_reach.sql"),
     include_str!("sql/expressions.sql"),
     include_str!("sql/find_rows.sql"),
-    include_str!("sql/write_rows.sql"),
 ];
+const READ_SECRETS: &str = include_str!("sql/read_secrets.sql");
+const WRITE_ROWS: &str = include_str!("sql/write_rows.sql");
 
 pub fn of(tx: &Transaction, plan: &Plan<'_>, summary: &Summary) -> Result<String, Error> {
     let json = inert_json(plan).context("cannot encode the rows")?;
     if json.len() > MAX_PLAN_BYTES {
         return Err(Refusal::TooLarge.into());
     }
+    // A row has the key of its `now` at first, and that of its `before` in the end.
+    let [first, last] = ["now", "before"].map(|side| READ_SECRETS.replace("@side", side));
+    let steps = [&*PREPARATION.join("\n"), &first, WRITE_ROWS, &last];
     // The plan goes in last, so that nothing in it is taken for a placeholder.
     let body = FRAME
-        .replace("@steps", &STEPS.join("\n"))
+        .replace("@steps", &steps.join("\n"))
         .replace("@checksum", &hex::encode(Sha256::digest(&json)))
         .replace("@plan", &json);
     Ok(heading(tx, plan.dry_run, summary) + &body)
@@ -56,7 +60,10 @@ fn heading(tx: &Transaction, is_dry_run: bool, summary: &Summary) -> String {
         summary.left_out.len()
     ));
     lines.extend(summary.warnings.iter().map(|warning| format!("Warning: {warning}.")));
-    lines.push("Run it with psql -f, as an agent or a service role.".into());
+    lines.push(
+        "Its DDL, and what it wrote to tables that are not watched, stay as they are.".into(),
+    );
+    lines.push("Run it within a day, with psql -f, as an agent or a service role.".into());
     lines.push(if is_dry_run {
         "This is a dry run: it checks everything, and changes nothing.".into()
     } else {

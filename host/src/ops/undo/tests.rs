@@ -105,7 +105,7 @@ fn no_flag_lets_a_keyed_value_be_destroyed_unchecked() {
     let secret = "hmac-sha256:id:aa";
     let tx = keyed(&[(&["1", secret], &["2", secret]), (&[], &["3", secret])]);
     for (allow_changed_back, expected) in
-        [(false, json!([true, true])), (true, json!([null, true]))]
+        [(false, json!(["unless_waived", "always"])), (true, json!([null, "always"]))]
     {
         let rows = planned_rows(&tx, Options { allow_changed_back, ..Options::default() }).unwrap();
         assert_eq!(json!([rows[0]["by_xmin"], rows[1]["by_xmin"]]), expected);

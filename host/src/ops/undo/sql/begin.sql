@@ -32,6 +32,10 @@
             USING HINT = 'Turn it on.';
     END IF;
     plan := plan_text::jsonb;
+    -- The ledger forgets an undo when it is trimmed, so an old script could run again.
+    IF now() > (plan->>'expires_at')::timestamptz THEN
+        RAISE 'this script is over a day old' USING HINT = 'Write it again with pgwitness undo.';
+    END IF;
     SELECT array_agg(it - 'rows' ORDER BY n), array_agg(it->'rows' ORDER BY n) INTO tables, rows_of
     FROM jsonb_array_elements(plan->'tables') WITH ORDINALITY AS listed(it, n);
     plan := plan - 'tables';

@@ -10,7 +10,8 @@
         events int;
         fired record;
         way_out text := 'What it did there was not recorded. '
-            || 'To undo the rest all the same, write the script with --ignore-unwatched.';
+            || 'To undo the rest all the same, write the script with --ignore-unwatched, '
+            || 'and have the table''s owner disable any trigger that would write again.';
     BEGIN
         FOREACH tbl IN ARRAY tables LOOP
             family := ARRAY(
@@ -51,7 +52,8 @@
                 -- A disabled one counts too: it may have been enabled then.
                 WITH RECURSIVE sources AS NOT MATERIALIZED (
                     SELECT p.oid, proname, lanname, provolatile,
-                        lower(coalesce(pg_get_function_sqlbody(p.oid), prosrc)) COLLATE "C" AS body
+                        regexp_replace(lower(coalesce(pg_get_function_sqlbody(p.oid), prosrc)) COLLATE "C",
+                            E'^[ \t]*--[^'']*?$', '', 'gn') AS body
                     FROM pg_proc p JOIN pg_language l ON l.oid = prolang
                     WHERE pronamespace <> 'pg_catalog'::regnamespace
                 ), reached AS (

@@ -14,6 +14,11 @@
                     USING HINT = 'If it was renamed, give it that name again first.';
             END IF;
 
+            IF EXISTS (SELECT FROM pg_attribute WHERE attrelid = leaf AND attnum > 0 AND xmin = (plan->>'xid')::xid) THEN
+                RAISE 'the transaction also altered the columns of %, which no undo takes back', tbl->>'label'
+                    USING HINT = 'Repair it by hand from pgwitness show, or from a backup.';
+            END IF;
+
             -- Agents are granted a partitioned table, and not its partitions.
             SELECT relid INTO target FROM pg_partition_ancestors(leaf) WITH ORDINALITY AS up(relid, n)
             WHERE has_table_privilege(relid, 'SELECT') AND has_table_privilege(relid, 'UPDATE')

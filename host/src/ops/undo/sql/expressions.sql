@@ -34,6 +34,9 @@
             'values', string_agg(typed, ', ' ORDER BY at) FILTER (WHERE NOT generated),
             'sets', string_agg(format('%1$I = CASE WHEN r.image->%2$s = r.now->%2$s THEN t.%1$I ELSE %3$s END',
                 name, at, typed), ', ') FILTER (WHERE "set" AND NOT generated),
+            -- Under sensitive_key, the values that the undo is to leave as they are.
+            'secrets', string_agg(format('CASE WHEN jsonb_typeof(r.before->%s) = ''object'' '
+                || 'THEN sha256(convert_to(%s, ''UTF8'')) END', at, held), ', ') FILTER (WHERE compare = 'presence'),
             -- Null unless the primary key's index can find the rows.
             'by_key', (SELECT string_agg(matches, ' AND ') FROM key_parts
                 HAVING bool_and(compare IS NOT DISTINCT FROM 'text')))

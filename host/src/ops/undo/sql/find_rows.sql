@@ -51,6 +51,16 @@
                 INTO taken USING table_rows, located, (tbl->>'oid')::oid;
             END IF;
 
+            -- Such a row has probably not changed, so it must not be left out for good.
+            SELECT it->>'row' INTO problem FROM jsonb_array_elements(table_rows) AS it
+            WHERE it->>'by_xmin' = 'unless_waived' AND located->(it->>'seq')->'own' = 'false' LIMIT 1;
+            IF problem IS NOT NULL THEN
+                RAISE '% % has a sensitive value that cannot be compared, and was written later or under a savepoint',
+                    tbl->>'label', problem
+                    USING HINT = 'Its other values are as recorded. To go by those, and leave that one as it is, '
+                        || 'write the script with --allow-changed-back.';
+            END IF;
+
             SELECT jsonb_agg(it || jsonb_build_object('at', located->seq->'at', 'unit', unit)),
                 coalesce(jsonb_agg(jsonb_build_object('unit', unit,
                     'note', format('%s %s %s', tbl->>'label', it->>'row', why))) FILTER (WHERE why IS NOT NULL), '[]')
