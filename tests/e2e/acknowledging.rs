@@ -52,7 +52,7 @@ fn what_is_acknowledged_leaves_the_open_list_and_keeps_its_verdict() {
 }
 
 #[test]
-fn a_gap_is_listed_once_and_stays_handled_when_it_closes() {
+fn a_gap_is_listed_once_and_one_that_was_still_open_comes_back_when_it_closes() {
     let mut world = World::shop(NEWEST);
     let api = Api::start(&mut world);
     let closed = |count| {
@@ -71,14 +71,20 @@ fn a_gap_is_listed_once_and_stays_handled_when_it_closes() {
 
     let body = json!({"by": "ops", "note": "planned", "records": [listed[1]["n"]]}).to_string();
     assert_eq!(api.send("POST", "/v1/connectors/shop/acknowledgements", TOKEN, &body).0, 200);
+    assert_eq!(world.json("findings --open"), listed[..1]);
     world.db.run(MEND);
     closed(2);
-    assert!(world.json("findings --open").iter().all(|gap| gap["id"] != listed[1]["id"]));
-    assert_eq!(api.all("gaps?")[1]["acknowledged"]["note"], "planned");
+    assert_eq!(world.json("findings --open")[1]["id"], listed[1]["id"]);
 
-    let (by_code, body) = ("acknowledgements?code=publication_changed", r#"{"by":"a","note":"b"}"#);
+    let opening = &world.records("gap")[0];
+    assert!(opening["to_lsn"].is_null() && opening["id"] == listed[0]["id"]);
+    world.ok(&format!("ack {} --note either", opening["n"]));
+    assert_eq!(api.all("gaps?")[0]["acknowledged"]["note"], "either");
+    assert_eq!(world.json("findings --open")[0]["id"], listed[1]["id"]);
+
+    let (by_code, body) = ("acknowledgements?class=gap", r#"{"by":"a","note":"b"}"#);
     assert_eq!(api.send("POST", &format!("/v1/connectors/shop/{by_code}"), TOKEN, body).0, 200);
-    assert!(!open(&world).contains(&listed[0]["n"].as_u64().unwrap()));
+    assert_eq!(open(&world), [0; 0]);
 }
 
 #[test]

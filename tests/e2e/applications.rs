@@ -75,9 +75,14 @@ fn the_gate_fails_with_its_command_and_if_told_to_when_it_saw_nothing() {
     let rolled_back = "$SQL 'BEGIN; INSERT INTO orders VALUES (1); ROLLBACK'";
     Ran::of(&mut record(&world, "", rolled_back)).exits(0);
     let ran = Ran::of(&mut record(&world, "--fail-if-empty", rolled_back)).exits(1);
-    assert_says(&ran.stderr, &["holds no transaction"]);
+    assert_says(&ran.stderr, &["holds no change"]);
     world.ok("replay suite.jsonl --fail-on gap");
-    assert_says(&world.fails(1, "replay suite.jsonl --fail-if-empty"), &["holds no transaction"]);
+    assert_says(&world.fails(1, "replay suite.jsonl --fail-if-empty"), &["holds no change"]);
+
+    let idle_action = format!("$SQL \"{}\"", begin_action("idle"));
+    let ran = Ran::of(&mut record(&world, "--fail-if-empty", &idle_action)).exits(1);
+    assert_says(&ran.stderr, &["recorded 1 transaction"]);
+    world.fails(1, "replay suite.jsonl --fail-if-empty");
 
     Ran::of(&mut record(&world, "", "$SQL 'INSERT INTO orders VALUES (1)'; exit 7")).exits(7);
     assert_says(&world.ok("replay suite.jsonl"), &["1 transaction: 1 clean"]);

@@ -26,6 +26,12 @@ fn both(world: &World, api: &Api, command: &str, route: &str) -> (Vec<Value>, St
     (items, ran.stderr)
 }
 
+/// So that no verdict changes between two answers.
+fn await_verdicts(world: &World) {
+    world.settle();
+    until("no verdict is pending", || world.json("summary")[0]["pending"] == 0);
+}
+
 fn actions(items: &[Value]) -> Vec<&str> {
     items.iter().map(|it| it["action"]["action_id"].as_str().unwrap_or("-")).collect()
 }
@@ -45,7 +51,7 @@ fn a_history_has_only_its_row_also_from_deep_in_a_large_transaction() {
     );
     world.act("other", "UPDATE orders SET status = 'lost' WHERE id = 7");
     world.db.run("DELETE FROM orders WHERE id = 2500");
-    world.settle();
+    await_verdicts(&world);
 
     let (steps, warnings) =
         both(&world, &api, "history orders 2500", "history?table=orders&key=2500");
@@ -75,7 +81,7 @@ fn a_history_follows_the_order_of_its_key_and_says_what_could_hide_a_change() {
         World::new(Setup { schema, config: "witness.watched_tables = ['orders']", ..SHOP });
     let api = Api::start(&mut world);
     world.db.run("INSERT INTO orders VALUES (1, -2, 10), (-2, 1, 20)");
-    world.settle();
+    await_verdicts(&world);
     for key in ["1 -2", "b=-2 a=1"] {
         let steps = world.json(&format!("history orders {key}"));
         assert_eq!(steps[0]["changes"].as_array().unwrap().len(), 1);
@@ -85,7 +91,7 @@ fn a_history_follows_the_order_of_its_key_and_says_what_could_hide_a_change() {
 
     world.db.run("UPDATE orders SET n = 0; INSERT INTO orders SELECT 3, generate_series(1, 1500); UPDATE orders SET n = 1");
     world.db.run("TRUNCATE orders");
-    world.settle();
+    await_verdicts(&world);
     let (steps, warnings) =
         both(&world, &api, "history orders 1 -2", "history?table=orders&key=1&key=-2");
     assert_eq!(steps.len(), 2);
@@ -107,7 +113,7 @@ fn lists_go_either_way_filter_by_column_and_have_a_short_form() {
     world.act("status", "UPDATE orders SET status = 'paid', note = note WHERE id = 1");
     world.db.run("ALTER TABLE orders RENAME status TO stage");
     world.act("stage", "UPDATE orders SET stage = 'sent' WHERE id = 1");
-    world.settle();
+    await_verdicts(&world);
 
     for (command, route) in [("log", "transactions"), ("findings", "findings")] {
         let (mut oldest_first, _) = both(&world, &api, command, &format!("{route}?short=false"));
@@ -148,6 +154,8 @@ fn lists_go_either_way_filter_by_column_and_have_a_short_form() {
     assert_eq!(api.send("GET", &format!("{BASE}/transactions/none"), TOKEN, "").0, 404);
 
     world.ok(&format!("prune --before {}", full["committed_at"].as_str().unwrap()));
+    let (resumed, _) = events(&api, "agent=nobody", Some("1")).next().unwrap();
+    assert_says(resumed["warning"].as_str().unwrap(), &["were pruned"]);
     let mut left = world.json("log --short");
     left.reverse();
     assert!(left.len() < 20 && world.json("log --short --newest-first") == left);
@@ -158,6 +166,49 @@ fn lists_go_either_way_filter_by_column_and_have_a_short_form() {
 }
 
 #[test]
+fn an_answer_says_when_a_gap_a_move_or_a_new_name_could_hide_a_change() {
+    let mut world = World::new(Setup {
+        schema: "CREATE TABLE events (id int, side int, what text, PRIMARY KEY (id, side)) PARTITION BY LIST (side);
+                 CREATE TABLE left_side PARTITION OF events FOR VALUES IN (0);
+                 CREATE TABLE right_side PARTITION OF events FOR VALUES IN (1);
+                 CREATE TABLE orders (id int PRIMARY KEY, note text); INSERT INTO orders VALUES (1, 'PRIVATE')",
+        config: "[witness]\nwatched_tables = ['events', 'orders']\nmirrored_tables = ['orders']",
+        ..SHOP
+    });
+    let warnings = |world: &World, command: &str| world.run(command).exits(0).stderr;
+    world.db.run("INSERT INTO events VALUES (1, 0, 'a')");
+    world.catch_up();
+    assert!(
+        world.ok("log --json").contains("PRIVATE")
+            && !world.ok("log --json --short").contains("PRIVATE")
+    );
+    let questions = [
+        "history events 1 0 --since now",
+        "history left_side 1 0",
+        "summary --since now --agent bot",
+    ];
+    for question in questions.into_iter().chain(["log --changed what"]) {
+        assert_eq!(warnings(&world, question), "", "{question}");
+    }
+
+    world.db.run("UPDATE events SET side = 1, what = 'b'");
+    world.catch_up();
+    assert_says(&warnings(&world, "log --changed what"), &["may be incomplete"]);
+
+    world.db.run("ALTER PUBLICATION deedglass_pub DROP TABLE events");
+    world.halts("publication_invalid");
+    for question in questions {
+        assert_says(&warnings(&world, question), &["may be incomplete"]);
+    }
+
+    world.db.run("ALTER TABLE orders RENAME TO sales");
+    world.configure("witness.watched_tables = ['events', 'sales']");
+    world.init();
+    world.catch_up();
+    assert_says(&warnings(&world, "history sales 1"), &["added or renamed"]);
+}
+
+#[test]
 fn a_summary_counts_by_agent_table_and_code() {
     let mut world = World::shop(NEWEST);
     world.install("row-limit", "max_rows = 2");
@@ -165,7 +216,7 @@ fn a_summary_counts_by_agent_table_and_code() {
     world.act("a", "INSERT INTO orders VALUES (1), (2), (3)");
     world.act("b", "DELETE FROM orders WHERE id = 1");
     world.db.run("INSERT INTO refunds VALUES (1), (2); UPDATE orders SET status = 'x'");
-    world.settle();
+    await_verdicts(&world);
     world.ok("ack --action a --note fine");
 
     let summary = world.json("summary").remove(0);

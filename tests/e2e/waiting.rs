@@ -114,17 +114,26 @@ fn an_inner_action_is_found_and_a_marker_never_outranks_a_ledger_row() {
     assert_eq!(world.json("show inner")[0]["n"], inner["n"]);
     assert_says(&world.fails(2, "undo inner"), &["only a marker"]);
 
+    world.act("quiet", &begin_action("within"));
+    assert_eq!(answer(&world, &api, "within")["state"], "clean");
+
     let marker = "SELECT pg_logical_emit_message(true, 'deedglass', 'real')";
     world.db.run(marker);
     assert_eq!(answer(&world, &api, "real")["state"], "absent");
     world.act("decoy", &format!("{marker}; INSERT INTO orders VALUES (3)"));
     assert_eq!(answer(&world, &api, "decoy")["state"], "clean");
+    assert_eq!(world.last_transaction()["flags"], json!(["stray_marker"]));
+    assert_eq!(answer(&world, &api, "real")["state"], "unverifiable");
     proxy.hold_streams(true);
     world.act("real", "INSERT INTO orders VALUES (4), (5)");
     assert_eq!(api.get("/v1/connectors/shop/actions/real?wait=500ms")["state"], "pending");
     proxy.hold_streams(false);
     assert_eq!(answer(&world, &api, "real")["state"], "violation");
     assert_eq!(world.json("show real")[0]["class"], "bound");
+
+    assert_eq!(answer(&world, &api, "m1500")["state"], "absent");
+    world.db.run("SELECT deedglass.begin_action('m' || n, NULL, NULL, NULL, NULL) FROM generate_series(1, 1500) n");
+    assert_eq!(answer(&world, &api, "m1500")["state"], "unverifiable");
 }
 
 #[test]
@@ -139,6 +148,7 @@ fn an_old_action_is_found_also_if_its_id_is_sensitive() {
     world.settle();
     assert_eq!(world.files_holding("SECRET-ID"), [""; 0]);
     assert_eq!(answer(&world, &api, "SECRET-ID")["state"], "clean");
+    assert_eq!(world.json("show SECRET-ID")[0]["class"], "bound");
     assert_eq!(answer(&world, &api, "other")["state"], "absent");
 }
 

@@ -130,7 +130,8 @@ pub async fn transaction(
     let (Path((_, wanted)), unsent) = (path.map_err(Refusal::bad_request)?, api.unsent.clone());
     let read = move |_| {
         let evidence = Evidence::open(&handle.location)?;
-        let group = evidence.find(&wanted)?.ok_or_else(|| {
+        let config = handle.configs.borrow().clone();
+        let group = evidence.find(&wanted, Some(&config))?.ok_or_else(|| {
             let cause = "there is no such transaction; the route `transactions` lists them";
             Refusal(StatusCode::NOT_FOUND, cause.into())
         })?;

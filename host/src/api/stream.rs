@@ -16,9 +16,8 @@ use tokio::sync::mpsc;
 use super::reply::{Refusal, Refused};
 use super::server::Activity;
 use super::state::{ConnectorId, Named, Shared};
-use crate::evidence::record::Record;
 use crate::query::search::{Search, parse_switch};
-use crate::query::{Evidence, Filter, Reading, Seen};
+use crate::query::{Evidence, Filter, Reading, Seen, forms};
 
 /// So that a client, and a proxy, can tell a quiet stream from a dead one.
 const HEARTBEAT: Duration = Duration::from_secs(10);
@@ -117,8 +116,7 @@ fn send_all(
     let (mut last_id, mut warned) = (None::<(u64, Instant)>, Vec::new());
     evidence.list(filter, Reading::FollowingAfter(after), |seen| {
         match seen {
-            Seen::Group(group)
-                if is_short && matches!(group.first.record, Record::Checkpoint(_)) => {}
+            Seen::Group(group) if is_short && forms::has_no_short_form(group) => {}
             Seen::Group(group) => {
                 evidence.lines(group, filter, is_short, |line| send(event(line)))?
             }

@@ -110,7 +110,7 @@ impl Printer<'_> {
         let Self { evidence, filter, out, .. } = self;
         let is_checkpoint = matches!(group.first.record, Record::Checkpoint(_));
         // The verdicts already say what a checkpoint does.
-        if is_checkpoint && (self.is_short || !self.is_json) {
+        if is_checkpoint && !self.is_json || self.is_short && forms::has_no_short_form(group) {
             return Ok(0);
         }
         if self.is_json {

@@ -11,6 +11,7 @@ use super::output::Out;
 use super::select::Select;
 use super::{Common, Outcome};
 use crate::config::period::Period;
+use crate::ops::record::Recorded;
 use crate::ops::{self, wrapped};
 use crate::witness::block_on;
 use crate::witness::prompts::Prompts;
@@ -37,7 +38,7 @@ pub struct Args {
     /// Stop after this many transactions
     #[arg(long, value_name = "N")]
     count: Option<u64>,
-    /// Exit with 1 if no transaction was recorded
+    /// Exit with 1 if no change to a watched table was recorded
     #[arg(long)]
     fail_if_empty: bool,
     /// Record while this runs, and until all that it wrote has been read
@@ -52,7 +53,7 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
         "the command's output would mix with the recording; give -o a file"
     );
     let config = args.select.connector(common)?.load()?;
-    let (transactions, status) = block_on(async {
+    let (Recorded { transactions, changes }, status) = block_on(async {
         let interrupted = stop_on_signal(Repeat::Exits)?;
         let (stop, prompts, stats) =
             (interrupted.child_token(), Prompts::default(), SharedStats::default());
@@ -64,7 +65,7 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
             stats.clone(),
             stop.clone(),
         );
-        let (transactions, status) = tokio::join!(recording, async {
+        let (recorded, status) = tokio::join!(recording, async {
             let _ends_the_recording = stop.clone().drop_guard();
             // Making the slot can take any time, and is not yet recording.
             while stats.lock().health.phase == Phase::Starting && !stop.is_cancelled() {
@@ -79,7 +80,7 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
             let status = wrapped::run(&args.command, &interrupted).await?;
             wrapped::catch_up(&prompts, &stats, &stop).await.map(|()| status)
         });
-        Ok((transactions?, status?))
+        Ok((recorded?, status?))
     })?;
     tracing::info!(
         "recorded {} to {}",
@@ -93,16 +94,16 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     if status != 0 {
         return Ok(Outcome::AsCommand(status));
     }
-    Ok(Outcome::failed_if(args.fail_if_empty && is_empty(transactions)))
+    Ok(Outcome::failed_if(args.fail_if_empty && is_empty(changes)))
 }
 
 /// Says so, if it is.
-pub fn is_empty(transactions: u64) -> bool {
-    if transactions == 0 {
+pub fn is_empty(changes: u64) -> bool {
+    if changes == 0 {
         tracing::error!(
-            "the recording holds no transaction, so nothing was checked; tests must commit, to watched \
+            "the recording holds no change, so nothing was checked; tests must commit, to watched \
              tables, in the connector's database"
         );
     }
-    transactions == 0
+    changes == 0
 }

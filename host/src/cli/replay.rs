@@ -31,7 +31,7 @@ pub struct Args {
     /// Exit with 1 on a violation or, with `gap`, also on any gap, gap finding, halt or event
     #[arg(long, value_name = "CLASS")]
     fail_on: Option<FailOn>,
-    /// Exit with 1 if the recording holds no transaction
+    /// Exit with 1 if the recording holds no change to a watched table
     #[arg(long)]
     fail_if_empty: bool,
     /// Use the plugins that serve this connector [default: the one that an export names]
@@ -114,7 +114,7 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     let threshold = args
         .fail_on
         .map(|class| if matches!(class, FailOn::Gap) { Class::Gap } else { Class::Violation });
-    let is_empty = args.fail_if_empty && record::is_empty(tally.verdicts.values().sum());
+    let is_empty = args.fail_if_empty && record::is_empty(tally.changes);
     Ok(Outcome::failed_if(is_empty || threshold.is_some() && worst >= threshold))
 }
 

@@ -23,7 +23,7 @@ pub struct Args {
 pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     let evidence = Evidence::open(&args.select.location(common)?)?;
     let found = match &args.transaction {
-        Some(wanted) => evidence.find(wanted)?,
+        Some(wanted) => evidence.find(wanted, args.select.config_at_hand(common).as_ref())?,
         None => evidence.latest_transaction()?,
     };
     let Some(group) = found else {

@@ -166,6 +166,9 @@ impl Assembler {
     pub fn commit(&mut self, commit_lsn: Lsn) -> Result<Option<Transaction>, Inconsistent> {
         let open = self.open.take().filter(|open| open.commit_lsn == commit_lsn);
         let open = open.ok_or(Inconsistent("a commit matches no begin"))?;
+        if open.claims.has_stray_among_markers() {
+            self.builder.flag(flag::STRAY_MARKER);
+        }
         let mut tx = self.builder.finish();
         tx.commit_lsn = commit_lsn;
         tx.committed_at = open.committed_at;
@@ -274,7 +277,7 @@ impl Assembler {
             && prepared.table.name == LEDGER
             && standing == Standing::Watched
         {
-            open.claims.ledger_insert(|| (action(&prepared.table, &new_row), prepared.xid8(new)));
+            open.claims.ledger_insert(action(&prepared.table, &new_row), prepared.xid8(new));
             return Ok(());
         }
         if let Some(through) = open.trimmed_through {

@@ -42,13 +42,15 @@ pub struct Claims {
     action: Option<Action>,
     xid8: Option<u64>,
     marked_id: Option<String>,
+    /// The id of the last ledger row, until its marker comes.
+    unmarked_id: Option<String>,
+    has_stray_marker: bool,
 }
 
 impl Claims {
-    /// `read` gives the row and its `xid8`.
-    pub fn ledger_insert(&mut self, read: impl FnOnce() -> (Action, Option<u64>)) {
+    pub fn ledger_insert(&mut self, action: Action, xid8: Option<u64>) {
+        self.unmarked_id = action.get("action_id").cloned().flatten();
         if self.ledger_inserts == 0 {
-            let (action, xid8) = read();
             self.action = Some(action);
             self.xid8 = xid8;
         }
@@ -61,6 +63,12 @@ impl Claims {
             self.marked_id = action_id.map(str::to_owned);
         }
         self.markers += 1;
+        self.has_stray_marker |= self.unmarked_id.take().is_none_or(|id| Some(&*id) != action_id);
+    }
+
+    /// Whether there are several markers, and one of them does not follow its own ledger row.
+    pub fn has_stray_among_markers(&self) -> bool {
+        self.has_stray_marker && self.ledger_inserts > 0 && self.markers + self.ledger_inserts > 2
     }
 
     /// A marker alone comes out as forged; only the tracker can tell a publication gap.

@@ -40,12 +40,11 @@ impl Handled {
     }
 
     pub fn of(&self, n: u64, record: &Record) -> Option<&Mark> {
-        match record.gap() {
-            Some(gap) => self.of_gap(gap.id),
-            None => self.records.get(&n).map(Arc::as_ref),
-        }
+        let of_closed_gap = || self.of_gap(record.gap()?.id);
+        self.records.get(&n).map(Arc::as_ref).or_else(of_closed_gap)
     }
 
+    /// Only a gap that had closed is marked by its id.
     pub fn of_gap(&self, id: u64) -> Option<&Mark> {
         self.gaps.get(&id).map(Arc::as_ref)
     }

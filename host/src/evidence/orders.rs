@@ -33,7 +33,8 @@ pub struct Acknowledgement {
     pub note: String,
     /// The `n` of each.
     pub records: Vec<u64>,
-    /// The ids of the gaps among them, since a gap has a second record when it closes.
+    /// The ids of the closed gaps among them, each of which has two records. One that is open can
+    /// still take in more, so its closing is to be handled anew.
     pub gaps: Vec<u64>,
 }
 

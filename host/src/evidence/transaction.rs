@@ -18,6 +18,7 @@ pub mod flag {
     pub const IMAGES_TRUNCATED: &str = "images_truncated";
     pub const MESSAGES_TRUNCATED: &str = "messages_truncated";
     pub const LEDGER_MODIFIED: &str = "ledger_modified";
+    pub const STRAY_MARKER: &str = "stray_marker";
     pub const TRUNCATE: &str = "truncate";
     pub const RELATION_CHANGED: &str = "relation_changed";
     pub const OLD_IMAGE_MISSING: &str = "old_image_missing";
@@ -145,11 +146,22 @@ impl Transaction {
         self.action.as_ref()?.get(column)?.as_deref()
     }
 
-    /// Whether a marker names this action. Anyone can emit one, so that proves nothing.
+    /// Whether a marker names this action. Anyone can emit one.
     pub fn has_inner_action(&self, id: &str) -> bool {
         let names_it =
             |it: &LogicalMessage| it.prefix == MARKER_PREFIX && it.content == id.as_bytes();
         Attribution::WITH_INNER_ACTIONS.contains(&self.class) && self.messages.iter().any(names_it)
+    }
+
+    /// Whether each of its markers came from a `begin_action`, with its ledger row.
+    pub fn has_true_markers(&self) -> bool {
+        self.class == Attribution::MarkerCount && !self.has_flag(flag::STRAY_MARKER)
+    }
+
+    /// Whether it may hold actions whose markers were not kept.
+    pub fn has_unnamed_actions(&self) -> bool {
+        Attribution::WITH_INNER_ACTIONS.contains(&self.class)
+            && self.has_flag(flag::MESSAGES_TRUNCATED)
     }
 
     /// Roughly the memory it holds, for bounding queues.

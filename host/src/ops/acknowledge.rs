@@ -32,7 +32,7 @@ pub enum Choice {
 pub struct Draft {
     by: String,
     note: String,
-    /// By record number, with the id of a gap.
+    /// By record number, with the id of a gap that has closed.
     chosen: BTreeMap<u64, Option<u64>>,
     already: Vec<u64>,
     warnings: Vec<String>,
@@ -64,9 +64,14 @@ impl Draft {
         );
         ensure!(fits(&by, MAX_NAME_BYTES), "`by` must be a name of 1 to {MAX_NAME_BYTES} bytes");
         let mut draft = Self { by, note, ..Self::default() };
+        // Read first, so that a gap that closes meanwhile is not taken as seen whole.
+        let closed_gaps = evidence.open_ones()?.closed_gaps;
         match choice {
             Choice::Records(numbers) => draft.choose_records(evidence, numbers)?,
             Choice::Fitting(search) => draft.choose_fitting(evidence, *search, config)?,
+        }
+        for gap in draft.chosen.values_mut() {
+            gap.take_if(|id| !closed_gaps.contains(id));
         }
         Ok(draft)
     }

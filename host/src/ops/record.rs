@@ -21,7 +21,13 @@ use crate::witness::runtime::panicked;
 use crate::witness::session::{Assignment, Session, SessionLinks};
 use crate::witness::stats::SharedStats;
 
-/// Records until `stop` or `count` transactions, and returns how many it wrote.
+#[derive(Default)]
+pub struct Recorded {
+    pub transactions: u64,
+    pub changes: u64,
+}
+
+/// Records until `stop` or `count` transactions.
 pub async fn record(
     config: Config,
     path: &Path,
@@ -29,7 +35,7 @@ pub async fn record(
     prompts: Prompts,
     stats: SharedStats,
     stop: CancellationToken,
-) -> Result<u64> {
+) -> Result<Recorded> {
     let (stored_sender, stored) = watch::channel(Position::default());
     let (batches, queue) = flume::bounded(QUEUE_LENGTH);
     let (file, writer_ended) = (path.to_owned(), stop.clone().drop_guard());
@@ -58,14 +64,15 @@ fn write(
     stored: &watch::Sender<Position>,
     prompts: &Prompts,
     stats: &SharedStats,
-) -> Result<u64> {
+) -> Result<Recorded> {
     let has_baseline =
         |step: &Step| matches!(step, Step::Item(Item::State { cursor, .. }) if cursor.has_origin());
     // Not sooner, so that a failure to start leaves an older recording as it is.
     let Some(first) = queue.iter().find(|batch| batch.iter().any(has_baseline)) else {
-        return Ok(0);
+        return Ok(Recorded::default());
     };
-    let (mut file, mut accounted, mut transactions) = (Writer::create(path)?, BTreeSet::new(), 0);
+    let (mut file, mut accounted, mut recorded) =
+        (Writer::create(path)?, BTreeSet::new(), Recorded::default());
     let mut mirror = Mirror::without_rows();
     let mut keep = |file: &mut Writer, record: &Record| {
         if mirror.is_moved_by(record) {
@@ -78,7 +85,8 @@ fn write(
         match step {
             Step::Item(Item::Transaction { tx, action }) => {
                 accounted.extend(action);
-                transactions += 1;
+                recorded.transactions += 1;
+                recorded.changes += tx.total;
                 keep(&mut file, &Record::Transaction(tx))?;
             }
             Step::Item(Item::Reshaped(_)) => {}
@@ -100,5 +108,5 @@ fn write(
             Step::Start(_) | Step::Config(_) => {}
         }
     }
-    Ok(transactions)
+    Ok(recorded)
 }

@@ -19,6 +19,8 @@ pub struct Tally {
     /// The weightiest class among the findings, gaps, halts and events.
     pub worst: Option<Class>,
     #[serde(skip)]
+    pub changes: u64,
+    #[serde(skip)]
     coverage: Coverage,
     #[serde(skip)]
     history: u32,
@@ -45,7 +47,10 @@ impl Tally {
         let own = record.concern().map(|concern| concern.class);
         self.worst = self.worst.max(worst).max(own);
         match record {
-            Record::Transaction(tx) => self.undecided.push_back((tx.commit_lsn, worst)),
+            Record::Transaction(tx) => {
+                self.changes = self.changes.saturating_add(tx.total);
+                self.undecided.push_back((tx.commit_lsn, worst));
+            }
             Record::Gap(gap) => {
                 self.gaps.insert(gap.id);
                 self.coverage.note_gap((**gap).clone());

@@ -79,8 +79,6 @@ impl Answer {
         let tx = group.transaction();
         let state = match group.verdict {
             None => State::Missing,
-            // Whatever the rows, it is not known whose they are.
-            Some(Verdict::Clean) if tx.is_some_and(|tx| tx.action.is_none()) => State::Unverifiable,
             Some(Verdict::Clean) => State::Clean,
             Some(Verdict::Pending) => State::Pending,
             Some(Verdict::Unverifiable) => State::Unverifiable,
@@ -111,8 +109,10 @@ pub struct ActionSearch {
     spellings: Vec<String>,
     /// The latest record with its ledger row. Only a trimmed ledger allows a second.
     pub(super) proven: Option<Answer>,
-    /// By number, the transactions that have only its marker.
-    pub(super) inner: BTreeMap<u64, Answer>,
+    /// By number, the transactions whose marker for it may be forged.
+    pub(super) doubtful: BTreeMap<u64, Answer>,
+    /// A transaction that it could be in without being named.
+    pub(super) hiding_place: Option<u64>,
     /// All up to here is settled. `None` before the first reading.
     after: Option<u64>,
     /// It goes back to the start of the store.
@@ -126,7 +126,8 @@ impl ActionSearch {
             id: id.into(),
             spellings: spellings(id, config),
             proven: None,
-            inner: BTreeMap::new(),
+            doubtful: BTreeMap::new(),
+            hiding_place: None,
             after: None,
             is_whole: false,
             pruned_through: 0,
@@ -138,18 +139,23 @@ impl ActionSearch {
     }
 
     fn take(&mut self, group: &Group) -> Result<()> {
-        let own = group.first.record.action_field("action_id");
-        let is_inner = |id: &String| group.transaction().is_some_and(|tx| tx.has_inner_action(id));
+        let (own, n) = (group.first.record.action_field("action_id"), group.first.n);
         if self.spellings.iter().any(|id| own == Some(id)) {
             self.proven = Some(Answer::of(&self.id, group)?);
-        } else if self.spellings.iter().any(is_inner) {
-            self.inner.insert(group.first.n, Answer::of(&self.id, group)?);
+            return Ok(());
+        }
+        let Some(tx) = group.transaction() else { return Ok(()) };
+        match self.spellings.iter().any(|id| tx.has_inner_action(id)) {
+            true if tx.has_true_markers() => self.proven = Some(Answer::of(&self.id, group)?),
+            true => drop(self.doubtful.insert(n, Answer::of(&self.id, group)?)),
+            false if tx.has_unnamed_actions() => self.hiding_place = Some(n),
+            false => {}
         }
         Ok(())
     }
 
     fn first_pending(&self) -> Option<u64> {
-        let found = self.proven.iter().chain(self.inner.values());
+        let found = self.proven.iter().chain(self.doubtful.values());
         found.filter(|it| it.state == State::Pending).filter_map(|it| it.n).min()
     }
 }
@@ -166,7 +172,7 @@ impl Evidence {
             return Ok(());
         };
         let actions = searches.iter().flat_map(|it| &it.spellings).cloned().collect();
-        let filter = Filter { actions, ..Filter::default() };
+        let filter = Filter { actions, wants_unnamed_actions: true, ..Filter::default() };
         let mut scan = Scan::new(&self.0, &filter, after)?;
         while let Some(group) = scan.next_unless(|| abandoned.is_cancelled())? {
             searches.iter_mut().try_for_each(|search| search.take(&group))?;

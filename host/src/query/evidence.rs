@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::search::Search;
+use super::search::{Search, spellings};
 use crate::config::Config;
 use crate::evidence::Lsn;
 use crate::evidence::handled::Handled;
@@ -24,7 +24,7 @@ impl Evidence {
         Ok(Filter { open, ..search.into_filter(&self.0, config)? })
     }
 
-    fn open_ones(&self) -> Result<Open> {
+    pub fn open_ones(&self) -> Result<Open> {
         let gaps = self.0.view()?.all_gaps()?.into_iter().map(|stored| stored.gap);
         let closed_gaps = gaps.filter(|gap| gap.to_lsn.is_some()).map(|gap| gap.id).collect();
         Ok(Open { handled: self.handled(0)?, closed_gaps })
@@ -52,13 +52,13 @@ impl Evidence {
     }
 
     /// By a commit LSN, an action id, or a record's number.
-    pub fn find(&self, wanted: &str) -> Result<Option<Group>> {
+    pub fn find(&self, wanted: &str, config: Option<&Config>) -> Result<Option<Group>> {
         if let Ok(lsn) = wanted.parse()
             && let Some(group) = self.committed_at(lsn)?
         {
             return Ok(Some(group));
         }
-        match (self.of_action(wanted)?, wanted.parse()) {
+        match (self.of_action(spellings(wanted, config))?, wanted.parse()) {
             (None, Ok(n)) => self.holding(n),
             (group, _) => Ok(group),
         }
@@ -71,11 +71,12 @@ impl Evidence {
     }
 
     /// The first with the action's ledger row or, failing that, with its marker.
-    fn of_action(&self, id: &str) -> Result<Option<Group>> {
-        let filter = Filter { actions: vec![id.into()], ..Filter::default() };
+    fn of_action(&self, actions: Vec<String>) -> Result<Option<Group>> {
+        let filter = Filter { actions, ..Filter::default() };
         let (mut scan, mut inner) = (Scan::new(&self.0, &filter, 0)?, None);
         while let Some(group) = scan.next()? {
-            if group.first.record.action_field("action_id") == Some(id) {
+            let own = group.first.record.action_field("action_id");
+            if filter.actions.iter().any(|id| own == Some(id)) {
                 return Ok(Some(group));
             }
             inner.get_or_insert(group);

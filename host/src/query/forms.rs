@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::evidence::Evidence;
 use crate::evidence::encode;
 use crate::evidence::handled::{Handled, Mark};
-use crate::evidence::record::Gap;
+use crate::evidence::record::{Gap, Record};
 use crate::evidence::transaction::Transaction;
 use crate::store::filter::Filter;
 use crate::store::{Entry, Group};
@@ -67,6 +67,11 @@ pub fn short(group: &Group, tx: &Transaction) -> String {
         "findings": group.findings.iter().filter_map(finding).collect::<Vec<Value>>(),
     })
     .to_string()
+}
+
+/// The verdicts say what a checkpoint does, and a snapshot is all row values.
+pub fn has_no_short_form(group: &Group) -> bool {
+    matches!(group.first.record, Record::Checkpoint(_) | Record::Rows(_))
 }
 
 /// A transaction's `line` with its findings and the gaps over it.

@@ -7,10 +7,11 @@ use super::forms;
 use super::search::Search;
 use crate::config::Config;
 use crate::evidence::change::Change;
+use crate::evidence::record::{Kind, Record};
 use crate::evidence::transaction::Transaction;
 use crate::evidence::{encode, name};
-use crate::store::Group;
 use crate::store::filter::Filter;
+use crate::store::{Group, Scan};
 
 /// Of one transaction's changes to the row.
 const MAX_CHANGES_BYTES: usize = 8 << 20;
@@ -37,7 +38,21 @@ impl Evidence {
                 format!("this history starts late: records up to {pruned_through} were pruned");
             filter.warnings.push(warning);
         }
+        let root = filter.ancestors.first().unwrap_or(&table);
+        if !self.was_watched_from_the_start(root)? {
+            let warning =
+                format!("this history starts late: {root} was added or renamed along the way");
+            filter.warnings.push(warning);
+        }
         Ok(filter)
+    }
+
+    fn was_watched_from_the_start(&self, table: &str) -> Result<bool> {
+        let boundaries = Filter { kind: Some(Kind::Boundary), ..Filter::default() };
+        Ok(match Scan::new(&self.0, &boundaries, 0)?.next()?.map(|group| group.first.record) {
+            Some(Record::Boundary(first)) => first.tables.contains_key(table),
+            _ => true,
+        })
     }
 
     /// Gives each kept change of a transaction that the filter picks.

@@ -7,7 +7,7 @@ use crate::config::period::Period;
 use crate::evidence::Time;
 use crate::evidence::boundary::Boundary;
 use crate::evidence::conceal::Concealer;
-use crate::evidence::name::{ColumnName, TableName};
+use crate::evidence::name::TableName;
 use crate::evidence::record::{PluginInForce, Severity};
 use crate::evidence::verdict::Verdict;
 use crate::store::filter::{AnyClass, Filter, KeyPart};
@@ -76,11 +76,7 @@ pub fn parse_switch(name: &str, value: &str) -> Result<bool, String> {
 
 /// An action's id, and each digest that would stand for it if the ledger's ids were sensitive.
 pub(super) fn spellings(id: &str, config: Option<&Config>) -> Vec<String> {
-    let is_id = |it: &ColumnName| it.table == TableName::ledger() && it.column == "action_id";
-    let Some(config) = config.filter(|config| config.scope.sensitive.iter().any(is_id)) else {
-        return vec![id.into()];
-    };
-    let keyed = config.assembly().ok().map(|options| options.concealer);
+    let keyed = config.and_then(|config| config.assembly().ok()).map(|options| options.concealer);
     let digests = [Concealer::Plain].into_iter().chain(keyed).map(|it| it.digest(id.as_bytes()));
     digests.chain([id.into()]).collect()
 }
@@ -213,6 +209,9 @@ impl Search {
         let concealers: Vec<_> = [Concealer::Plain].into_iter().chain(keyed).collect();
         let changed = self.changed.as_ref();
         let changed = changed.map(|it| names_of_column(it, table.as_ref(), &boundary, store));
+        let layout = table.as_ref().and_then(|table| boundary.tables.get(table));
+        let ancestors =
+            layout.into_iter().flat_map(|it| it.ancestors()).map(str::to_owned).collect();
         let Self { since, until, action, agent, class, plugin, code, verdict, .. } = self;
         let renamed = boundary.renamed_columns.iter().filter(|(name, _)| is_searched(name));
         let renamed: Vec<_> = renamed.map(|(_, columns)| columns).collect();
@@ -222,6 +221,7 @@ impl Search {
             until,
             table,
             key,
+            ancestors,
             is_rekeyed,
             changed: changed.transpose()?.unwrap_or_default(),
             actions: action.map(|id| spellings(&id, config)).unwrap_or_default(),

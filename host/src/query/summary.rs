@@ -10,14 +10,14 @@ use utoipa::ToSchema;
 use super::evidence::Evidence;
 use super::listing::last_warnings;
 use crate::evidence::attribution::Attribution;
-use crate::evidence::handled::Handled;
 use crate::evidence::op::{Counts, Op};
-use crate::evidence::record::{Class, Kind, Severity};
+use crate::evidence::record::{Class, Severity};
 use crate::evidence::table::Table;
 use crate::evidence::transaction::Transaction;
 use crate::evidence::verdict::Verdict;
-use crate::store::filter::Filter;
+use crate::store::filter::{Filter, Open};
 use crate::store::{Entry, Scan};
+use crate::text::counted;
 
 /// Each list has its largest first.
 #[derive(Serialize, ToSchema)]
@@ -101,11 +101,11 @@ impl Tallies {
     fn add_transaction(&mut self, tx: &Transaction, verdict: Verdict, filter: &Filter) {
         let is_asked_for =
             |table: &Table| filter.table.as_ref().is_none_or(|name| table.is_selected_by(name));
-        let (mut changes, mut counted) = (0, BTreeSet::new());
+        let (mut changes, mut seen) = (0, BTreeSet::new());
         for activity in tx.tables.iter().filter(|activity| is_asked_for(&activity.table)) {
             let name = activity.table.layout.root.as_ref().unwrap_or(&activity.table.name);
             let of_table = self.tables.entry(name.clone()).or_default();
-            of_table.transactions += u64::from(counted.insert(name));
+            of_table.transactions += u64::from(seen.insert(name));
             for op in Op::ALL {
                 *of_table.counts.of_mut(op) += activity.counts.of(op);
             }
@@ -117,7 +117,8 @@ impl Tallies {
         self.totals.add(changes, verdict);
     }
 
-    fn add_concern(&mut self, Entry { n, record, .. }: &Entry, handled: &Handled) {
+    fn add_concern(&mut self, entry: &Entry, open: &Open) {
+        let record = &entry.record;
         let Some(concern) = record.concern() else { return };
         if record.gap().is_some_and(|gap| !self.gaps.insert(gap.id)) {
             return;
@@ -131,10 +132,9 @@ impl Tallies {
             count: 0,
             open: 0,
         });
-        let can_be_handled = matches!(record.kind(), Kind::Finding | Kind::Gap);
         of_code.severity = of_code.severity.max(concern.severity);
         of_code.count += 1;
-        of_code.open += u64::from(can_be_handled && handled.of(*n, record).is_none());
+        of_code.open += u64::from(open.includes(entry));
     }
 }
 
@@ -147,25 +147,30 @@ fn largest_first<T>(items: impl Iterator<Item = T>, size: impl Fn(&T) -> u64) ->
 impl Evidence {
     /// It stops short once `abandoned` is cancelled.
     pub fn summary(&self, filter: &Filter, abandoned: &CancellationToken) -> Result<Summary> {
-        let (handled, mut tallies) = (self.handled(0)?, Tallies::default());
+        let (open, mut tallies) = (self.open_ones()?, Tallies::default());
         let mut scan = Scan::new(&self.0, filter, 0)?;
         while let Some(group) = scan.next_unless(|| abandoned.is_cancelled())? {
             if let Some((tx, verdict)) = group.transaction().zip(group.verdict) {
                 tallies.add_transaction(tx, verdict, filter);
             }
             for entry in group.entries().filter(|entry| filter.picks(entry)) {
-                tallies.add_concern(entry, &handled);
+                tallies.add_concern(entry, &open);
             }
         }
         ensure!(!abandoned.is_cancelled(), "the search was abandoned");
         let agents = tallies.agents.into_iter().map(|(agent, totals)| OfAgent { agent, totals });
         let tables = tallies.tables.into_iter().map(|(table, rest)| OfTable { table, ..rest });
+        let mut warnings = last_warnings(&scan);
+        if scan.gaps_in_reach > 0 && !filter.is_about_changes() {
+            let gaps = counted(scan.gaps_in_reach, "gap");
+            warnings.push(format!("this answer may be incomplete: {gaps} could hide more changes"));
+        }
         Ok(Summary {
             totals: tallies.totals,
             by_agent: largest_first(agents, |it| it.totals.transactions),
             by_table: largest_first(tables, |it| it.counts.total()),
             by_code: largest_first(tallies.codes.into_values(), |it| it.count),
-            warnings: last_warnings(&scan),
+            warnings,
         })
     }
 }

@@ -95,26 +95,31 @@ impl Wait {
     }
 
     fn without_ledger_row(&self, standing: Standing) -> Answer {
-        let ActionSearch { id, inner, pruned_through, .. } = &self.search;
-        let mut answer = match inner.values().max_by_key(|it| it.state) {
-            Some(worst) => worst.clone(),
-            None => Answer::bare(id, State::Absent),
-        };
-        if !inner.is_empty() {
-            let warning = "only a marker names this action, as after a second begin_action";
-            answer.warnings.push(warning.into());
+        let ActionSearch { id, doubtful, hiding_place, pruned_through, .. } = &self.search;
+        // The real action may still be on its way.
+        if standing != Standing::CaughtUp {
+            return Answer::bare(id, State::Pending);
         }
-        // The marker may be forged, and the real action still on its way.
-        let is_final = standing == Standing::CaughtUp
-            || standing == Standing::NotAtWork && answer.state > State::Pending;
-        if !is_final && (answer.state < State::Pending || !self.is_over()) {
-            answer.state = State::Pending;
-        }
-        if answer.state == State::Absent && *pruned_through > 0 {
-            let warning =
-                format!("it may be among the pruned records, those up to {pruned_through}");
-            answer.warnings.push(warning);
-        }
+        let (mut answer, warning) =
+            match (doubtful.values().max_by_key(|it| it.state), hiding_place) {
+                (Some(worst), _) => (
+                    Answer { state: worst.state.max(State::Unverifiable), ..worst.clone() },
+                    Some("only a marker names this action, and anyone can emit one".into()),
+                ),
+                (None, Some(n)) => (
+                    Answer::bare(id, State::Unverifiable),
+                    Some(format!(
+                        "it was not found, but record {n} has more markers than were kept"
+                    )),
+                ),
+                (None, None) => (
+                    Answer::bare(id, State::Absent),
+                    (*pruned_through > 0).then(|| {
+                        format!("it may be among the pruned records, those up to {pruned_through}")
+                    }),
+                ),
+            };
+        answer.warnings.extend(warning);
         answer
     }
 }

@@ -15,7 +15,7 @@ use crate::evidence::boundary::Renamed;
 use crate::evidence::change::Change;
 use crate::evidence::conceal::Concealer;
 use crate::evidence::handled::Handled;
-use crate::evidence::record::{Class, Kind, Record, Severity};
+use crate::evidence::record::{Class, Gap, Kind, Record, Severity};
 use crate::evidence::table::Column;
 use crate::evidence::transaction::{Activity, Transaction, flag};
 use crate::evidence::verdict::Verdict;
@@ -29,6 +29,8 @@ pub struct Filter {
     pub since: Option<Time>,
     pub until: Option<Time>,
     pub table: Option<String>,
+    /// The tables above `table`, whose gaps are its own too.
+    pub ancestors: Vec<String>,
     pub key: Vec<KeyPart>,
     /// The table once had another primary key, so a search by key can miss its changes from then.
     pub is_rekeyed: bool,
@@ -36,6 +38,8 @@ pub struct Filter {
     pub changed: Vec<String>,
     /// Any one of these, also as the inner action of a transaction.
     pub actions: Vec<String>,
+    /// With `actions`, also the transactions that could hold any.
+    pub wants_unnamed_actions: bool,
     /// An `agent_id` or a `db_role`.
     pub agent: Option<String>,
     pub class: Option<AnyClass>,
@@ -65,6 +69,14 @@ impl Open {
             other => other.kind() == Kind::Finding,
         };
         is_listed && self.handled.of(*n, record).is_none()
+    }
+
+    /// Of a finding, or of a gap by either of its records.
+    pub fn includes(&self, entry: &Entry) -> bool {
+        match entry.record.gap().filter(|gap| self.closed_gaps.contains(&gap.id)) {
+            Some(gap) => self.handled.of_gap(gap.id).is_none(),
+            None => self.picks(entry),
+        }
     }
 }
 
@@ -209,7 +221,9 @@ impl Filter {
             && matches!(self.verdict, Some(Verdict::Clean | Verdict::Unverifiable));
         let fits = self.since.is_none_or(|since| record.time() >= since)
             && self.until.is_none_or(|until| record.time() < until)
-            && (self.actions.is_empty() || self.actions.iter().any(is_of_action))
+            && (self.actions.is_empty()
+                || self.actions.iter().any(is_of_action)
+                || self.wants_unnamed_actions && tx.is_some_and(Transaction::has_unnamed_actions))
             && self
                 .agent
                 .as_ref()
@@ -227,15 +241,10 @@ impl Filter {
                 fit => fit,
             },
             Record::Gap(gap)
-                if self.table.as_ref().is_none_or(|table| gap.tables.contains(table)) =>
+                if !self.is_about_changes()
+                    && self.table.as_ref().is_none_or(|table| gap.tables.contains(table)) =>
             {
-                if !self.is_about_changes() {
-                    Fit::Yes
-                } else if gap.to_lsn.is_none() {
-                    Fit::Maybe
-                } else {
-                    Fit::No
-                }
+                Fit::Yes
             }
             _ if self.table.is_none() && !self.is_about_changes() => Fit::Yes,
             _ => Fit::No,
@@ -270,6 +279,13 @@ impl Filter {
         Self { kind: self.open.is_none().then_some(Kind::Finding), ..self }
     }
 
+    /// Whether changes that it would pick could be missing in a gap, given in its latest form.
+    pub(super) fn could_lose_changes_in(&self, gap: &Gap) -> bool {
+        let mut names = self.table.iter().chain(&self.ancestors);
+        (self.table.is_none() || names.any(|name| gap.tables.contains(name)))
+            && (gap.to_lsn.is_none() || self.since.is_none_or(|since| gap.at >= since))
+    }
+
     /// Whether it asks for a row or a column.
     pub fn is_about_changes(&self) -> bool {
         !self.key.is_empty() || !self.changed.is_empty()
@@ -297,9 +313,16 @@ impl Filter {
             return Fit::No;
         };
         let lacks_old_rows = tx.has_flag_about(flag::OLD_IMAGE_MISSING, &table.name);
+        // An update that moves a row to another partition arrives as a delete and an insert.
+        let takes_moved_rows = |other: &Activity| {
+            let is_sibling =
+                table.layout.root.is_some() && other.table.layout.root == table.layout.root;
+            is_sibling && other.table.name != table.name && other.counts.insert > 0
+        };
         match changed_columns.get(at) {
             Some(1..) => Fit::Yes,
             _ if counts.update > 0 && lacks_old_rows => Fit::Maybe,
+            _ if counts.delete > 0 && tx.tables.iter().any(takes_moved_rows) => Fit::Maybe,
             _ => Fit::No,
         }
     }

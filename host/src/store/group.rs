@@ -79,9 +79,11 @@ pub struct Judge {
 }
 
 impl Judge {
-    pub fn of(view: &View<'_>) -> Result<Self> {
+    /// `see` is shown each gap.
+    pub fn of(view: &View<'_>, mut see: impl FnMut(&Gap)) -> Result<Self> {
         let (mut histories, mut gap_moves) = (BTreeMap::<u32, Coverage>::new(), 0);
         for StoredGap { history, gap } in view.all_gaps()? {
+            see(&gap);
             gap_moves += 1 + usize::from(gap.to_lsn.is_some());
             histories.entry(history).or_default().note_gap(gap);
         }

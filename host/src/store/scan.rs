@@ -27,11 +27,14 @@ pub struct Scan<'a> {
     pub(super) judge: Judge,
     reader: BlockReader,
     ready: VecDeque<Group>,
-    /// The transactions and gaps passed over that could hide a change to the row asked for.
+    /// The transactions passed over that could hide a change to the row or column asked for.
     maybes: u64,
+    /// The gaps that could hide changes of the table and time asked for.
+    pub gaps_in_reach: u64,
     /// The first transaction passed over only because its verdict is still pending.
     pub first_undecided: Option<u64>,
     pruned_at_start: u64,
+    starts_among_pruned: bool,
     /// A prune took records that it had yet to read.
     was_overtaken: bool,
 }
@@ -39,18 +42,23 @@ pub struct Scan<'a> {
 impl<'a> Scan<'a> {
     pub fn new(store: &'a Store, filter: &'a Filter, after: u64) -> Result<Self> {
         let view = store.view()?;
+        let (mut gaps_in_reach, pruned_at_start) = (0, view.state(key::PRUNED_THROUGH)?);
+        let judge =
+            Judge::of(&view, |gap| gaps_in_reach += u64::from(filter.could_lose_changes_in(gap)))?;
         Ok(Self {
             store,
             filter,
             after,
             back_from: None,
             head: view.head()?,
-            judge: Judge::of(&view)?,
+            judge,
+            gaps_in_reach,
             reader: BlockReader::default(),
             ready: VecDeque::new(),
             maybes: 0,
             first_undecided: None,
-            pruned_at_start: view.state(key::PRUNED_THROUGH)?,
+            pruned_at_start,
+            starts_among_pruned: (1..pruned_at_start).contains(&after),
             was_overtaken: false,
         })
     }
@@ -83,11 +91,13 @@ impl<'a> Scan<'a> {
     /// Why what has been read so far may not be the whole answer.
     pub fn warnings(&self) -> Vec<String> {
         let mut causes = Vec::new();
-        if self.maybes > 0 {
+        let maybes =
+            self.maybes + if self.filter.is_about_changes() { self.gaps_in_reach } else { 0 };
+        if maybes > 0 {
             causes.push(format!(
-                "in {} (gaps, truncates, changes whose key is not known, or transactions past the \
-                 image cap)",
-                counted(self.maybes, "other place")
+                "in {} (gaps, truncates, changes that are not known in full, or transactions past \
+                 the image cap)",
+                counted(maybes, "other place")
             ));
         }
         if self.filter.is_rekeyed {
@@ -102,6 +112,11 @@ impl<'a> Scan<'a> {
                  without the {by} to see them",
                 causes.join(", or ")
             ));
+        }
+        if self.starts_among_pruned {
+            let through = self.pruned_at_start;
+            warnings
+                .push(format!("this answer is incomplete: records up to {through} were pruned"));
         }
         if self.was_overtaken {
             warnings.push(

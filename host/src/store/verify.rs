@@ -56,7 +56,7 @@ pub fn verify(store: &Store, wanted_head: Option<Hash>) -> Result<Verified> {
     let view = store.view()?;
     let mut walk = Walk {
         verifier: Verifier::new(wanted_head),
-        judge: Judge::of(&view).ok(),
+        judge: Judge::of(&view, |_| {}).ok(),
         history: None,
         gaps: BTreeMap::new(),
         beside_chain: None,

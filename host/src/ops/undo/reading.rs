@@ -31,7 +31,7 @@ pub struct Original {
 impl Original {
     pub fn find(location: &Location, wanted: &str) -> Result<Self, Error> {
         let not_found = || Error::NotFound(wanted.into());
-        let group = Evidence::open(location)?.find(wanted)?.ok_or_else(not_found)?;
+        let group = Evidence::open(location)?.find(wanted, None)?.ok_or_else(not_found)?;
         let Record::Transaction(tx) = group.first.record.clone() else { return Err(not_found()) };
         if tx.action_field("action_id") != Some(wanted) && tx.has_inner_action(wanted) {
             let lsn = tx.commit_lsn;
