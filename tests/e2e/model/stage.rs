@@ -98,6 +98,8 @@ pub struct Stage<'a> {
     /// As the main session sees it. `None` once something else may have changed it.
     state: Option<Rc<Snapshot>>,
     host: Option<Running>,
+    /// Prompts looks, and the early checkpoints that come with them.
+    waiter: Option<Running>,
     is_lagging: bool,
     watched: Vec<String>,
     sensitive: Vec<String>,
@@ -173,6 +175,7 @@ impl<'a> Stage<'a> {
             held,
             state: None,
             host: None,
+            waiter: None,
             is_lagging: false,
             watched: vec![WATCHABLE[0].into()],
             sensitive: Vec::new(),
@@ -197,6 +200,7 @@ impl<'a> Stage<'a> {
     }
 
     pub fn perform(&mut self, step: &Step) {
+        self.keep_waiting();
         match step {
             Step::Write(sql) => return self.sql(sql, true),
             Step::Ddl(sql) => return self.sql(sql, false),
@@ -347,6 +351,15 @@ impl<'a> Stage<'a> {
         self.release();
         // It may refuse, as it may refuse a user.
         let _ = self.pgwitness("init --apply");
+    }
+
+    /// For every other seed.
+    fn keep_waiting(&mut self) {
+        let has_ended = |waiter: &mut Running| waiter.child.try_wait().unwrap().is_some();
+        let is_wanted = self.theatre.seed % 2 == 1 && self.host.is_some();
+        if is_wanted && self.waiter.as_mut().is_none_or(has_ended) {
+            self.waiter = Some(Running::spawn(&mut self.command("wait nobody --timeout 60s")));
+        }
     }
 
     fn end_host(&mut self, signal: Signal) {
