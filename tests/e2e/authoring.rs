@@ -7,8 +7,7 @@ use crate::support::folder::BINARY;
 fn the_tutorial_works_as_typed_outside_the_repository() {
     let page = std::fs::read_to_string(repository().join("docs/writing-plugins.md")).unwrap();
     let tutorial = page.split("\n## ").find(|section| section.starts_with("Tutorial")).unwrap();
-    let script: String =
-        tutorial.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
+    let script = code_blocks(tutorial, "sh").concat();
     let mut folder = Folder::new();
     let bin = std::path::Path::new(BINARY).parent().unwrap().display().to_string();
     folder.set_env("PATH", format!("{bin}:{}", std::env::var("PATH").unwrap()));

@@ -7,7 +7,7 @@ use crate::support::folder::BINARY;
 /// The block of docs/operations.md that is in this language.
 fn documented(language: &str) -> String {
     let page = std::fs::read_to_string(repository().join("docs/operations.md")).unwrap();
-    page.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap().into()
+    code_blocks(&page, language)[0].into()
 }
 
 #[test]

@@ -6,10 +6,6 @@ use crate::support::folder::BINARY;
 #[test]
 fn the_page_leads_from_an_alert_to_restored_rows() {
     let page = std::fs::read_to_string(repository().join("docs/incident.md")).unwrap();
-    let blocks = |language| {
-        let blocks = page.split(language).skip(1);
-        String::from_iter(blocks.map(|block| block.split("```").next().unwrap()))
-    };
     let mut world = World::shop(NEWEST);
     world.configure(&format!("{}\n[[sinks]]\nkind = 'file'\npath = 'alerts.jsonl'", SHOP.config));
     world.install("footprint", "");
@@ -23,7 +19,7 @@ fn the_page_leads_from_an_alert_to_restored_rows() {
         ran.stdout + &ran.stderr
     };
 
-    let script = blocks("```sh\n");
+    let script = code_blocks(&page, "sh").concat();
     let (accident, response) = script.split_at(script.find("tail -n").unwrap());
     assert_says(&follow(accident), &["violation", "stops the agent"]);
     until("the alert has come", || {
@@ -34,7 +30,7 @@ fn the_page_leads_from_an_alert_to_restored_rows() {
     let printed = follow(response);
     host.stop();
 
-    assert_says(&printed, &Vec::from_iter(blocks("```text\n").lines().skip(1)));
+    assert_says(&printed, &Vec::from_iter(code_blocks(&page, "text").concat().lines().skip(1)));
     assert_says(&printed, &["'cancelled' → 'shipped'", "refused, with the reason", "43 updated"]);
     let statuses = world.db.run("SELECT status, count(*) FROM orders GROUP BY 1 ORDER BY 1");
     assert_eq!(statuses, [["paid", "49"], ["shipped", "1"]]);

@@ -78,12 +78,8 @@ fn works(language: &Language) {
 fn follows_the_tutorial(folder: &mut Folder, language: &Language) {
     let page = fs::read_to_string(repository().join("docs/python-and-javascript.md")).unwrap();
     let tutorial = page.split("\n## ").find(|section| section.starts_with("Tutorial")).unwrap();
-    let blocks = |kind: &str| -> Vec<&str> {
-        let starts = tutorial.split(&format!("```{kind}\n")).skip(1).collect::<Vec<_>>();
-        starts.into_iter().map(|block| block.split("```").next().unwrap()).collect()
-    };
     let is_ours = |block: &&str| !block.contains("--lang") || block.contains(language.name);
-    let script: String = blocks("sh").into_iter().filter(is_ours).collect();
+    let script: String = code_blocks(tutorial, "sh").into_iter().filter(is_ours).collect();
     let bin = Path::new(BINARY).parent().unwrap().display().to_string();
     folder.set_env("PATH", format!("{bin}:{}", std::env::var("PATH").unwrap()));
 
@@ -102,7 +98,7 @@ fn follows_the_tutorial(folder: &mut Folder, language: &Language) {
         ],
     );
     let starter = folder.read(&format!("{PROJECT}/plugin.{}.bak", language.extension));
-    assert_says(&starter, &[blocks(language.name)[0]]);
+    assert_says(&starter, &[code_blocks(tutorial, language.name)[0]]);
 }
 
 fn passes_the_shared_fixtures(folder: &Folder, probes: &Path) {

@@ -46,6 +46,12 @@ pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
     eventually(what, || holds().then_some(()));
 }
 
+/// The contents of a page's fenced blocks in one language.
+pub fn code_blocks<'p>(page: &'p str, language: &str) -> Vec<&'p str> {
+    let fence = format!("```{language}\n");
+    page.split(&fence).skip(1).map(|block| block.split("```").next().unwrap()).collect()
+}
+
 pub fn lsn(text: &Value) -> u64 {
     let (high, low) = text.as_str().and_then(|text| text.split_once('/')).expect("an LSN");
     u64::from_str_radix(high, 16).unwrap() << 32 | u64::from_str_radix(low, 16).unwrap()

@@ -8,9 +8,8 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::reply::{Refusal, Refused, object_in};
-use super::state::{ConnectorId, Named, Shared};
+use super::state::{ConnectorId, Named, Shared, open_for_search};
 use crate::ops::acknowledge::{Choice, Draft, Outcome};
-use crate::query::Evidence;
 use crate::query::search::Search;
 
 #[derive(Deserialize, ToSchema)]
@@ -57,8 +56,7 @@ pub async fn acknowledge(
         }
     };
     let work = move |_| {
-        let (evidence, config) =
-            (Evidence::open(&handle.location)?, handle.configs.borrow().clone());
+        let (evidence, config) = open_for_search(&handle)?;
         let draft = Draft::new(&evidence, choice, (by, note), Some(&config));
         Ok(draft.map_err(Refusal::of_search)?.record(&handle.location)?)
     };

@@ -7,7 +7,7 @@ use axum::response::Response;
 use tokio_util::sync::CancellationToken;
 
 use super::reply::{Refusal, Refused};
-use super::state::{Api, ConnectorId, Named, Shared};
+use super::state::{Api, ConnectorId, Named, Shared, open_for_search};
 use crate::config::Config;
 use crate::query::schemas::{Finding, Gap, HistoryStep, PageOf, Transaction};
 use crate::query::search::Search;
@@ -129,8 +129,7 @@ pub async fn transaction(
 ) -> Result<Response, Refusal> {
     let (Path((_, wanted)), unsent) = (path.map_err(Refusal::bad_request)?, api.unsent.clone());
     let read = move |_| {
-        let evidence = Evidence::open(&handle.location)?;
-        let config = handle.configs.borrow().clone();
+        let (evidence, config) = open_for_search(&handle)?;
         let group = evidence.find(&wanted, Some(&config))?.ok_or_else(|| {
             let cause = "there is no such transaction; the route `transactions` lists them";
             Refusal(StatusCode::NOT_FOUND, cause.into())
@@ -161,8 +160,7 @@ pub async fn summary(
     let (search, unsent) =
         (Search::of(&parameters).map_err(Refusal::bad_request)?, api.unsent.clone());
     let read = move |abandoned| {
-        let (evidence, config) =
-            (Evidence::open(&handle.location)?, handle.configs.borrow().clone());
+        let (evidence, config) = open_for_search(&handle)?;
         let filter = evidence.filter(search, Some(&config)).map_err(Refusal::of_search)?;
         let summary = evidence.summary(&filter, &abandoned)?;
         unsent.answer(serde_json::to_vec(&summary).map_err(anyhow::Error::from)?)
@@ -184,8 +182,7 @@ async fn search(
         }
     }
     answer(api, move |abandoned| {
-        let (evidence, config) =
-            (Evidence::open(&handle.location)?, handle.configs.borrow().clone());
+        let (evidence, config) = open_for_search(&handle)?;
         let filter = to_filter(&evidence, search, Some(&config)).map_err(Refusal::of_search)?;
         Ok(read(&evidence, filter, paging, abandoned)?)
     })

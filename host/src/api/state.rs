@@ -13,6 +13,8 @@ use super::limits::{Lane, MAX_STREAMS, UnsentBytes};
 use super::reply::Refusal;
 use super::tokens::Tokens;
 use super::waiters::Waiters;
+use crate::config::Config;
+use crate::query::Evidence;
 use crate::witness::Handle;
 
 pub struct Api {
@@ -49,6 +51,11 @@ impl Api {
             unsent: UnsentBytes::default(),
         }
     }
+}
+
+/// With the config, which a search needs to find what is sensitive.
+pub fn open_for_search(handle: &Handle) -> anyhow::Result<(Evidence, Arc<Config>)> {
+    Ok((Evidence::open(&handle.location)?, handle.configs.borrow().clone()))
 }
 
 /// The connector that the path names.

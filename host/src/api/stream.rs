@@ -15,7 +15,7 @@ use tokio::sync::mpsc;
 
 use super::reply::{Refusal, Refused};
 use super::server::Activity;
-use super::state::{ConnectorId, Named, Shared};
+use super::state::{ConnectorId, Named, Shared, open_for_search};
 use crate::query::search::{Search, parse_switch};
 use crate::query::{Evidence, Filter, Reading, Seen, forms};
 
@@ -58,8 +58,7 @@ pub async fn stream(
         Refusal(StatusCode::SERVICE_UNAVAILABLE, cause.into())
     })?;
     let prepare = move |_| {
-        let (evidence, config) =
-            (Evidence::open(&handle.location)?, handle.configs.borrow().clone());
+        let (evidence, config) = open_for_search(&handle)?;
         let filter = evidence.filter(search, Some(&config)).map_err(Refusal::of_search)?;
         let after = start.after.map_or_else(|| evidence.head(), Ok)?;
         Ok((evidence, Filter { wants_all_rows: !start.short, ..filter }, after))

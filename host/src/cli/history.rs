@@ -4,7 +4,7 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use anyhow::Result;
 
-use super::output::{DIM, Out, PLAIN};
+use super::output::Out;
 use super::select::Select;
 use super::{Common, Outcome, render};
 use crate::evidence::Time;
@@ -71,8 +71,6 @@ pub fn run(args: Args, common: &Common, out: &mut Out) -> Result<Outcome> {
 
 fn print(evidence: &Evidence, group: &Group, filter: &Filter, out: &mut Out) -> Result<()> {
     let Some((tx, verdict)) = group.transaction().zip(group.verdict) else { return Ok(()) };
-    out.put(DIM, format_args!("{}  {}  ", tx.committed_at.brief(), tx.commit_lsn))?;
-    out.put(render::verdict_style(verdict), format_args!("{verdict:<12}"))?;
-    out.put(PLAIN, "  ")?.line(render::author(tx))?;
+    render::heading(out, tx, verdict)?.line("")?;
     evidence.picked_changes(group, filter, |change| render::change(out, change))
 }

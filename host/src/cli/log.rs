@@ -58,7 +58,10 @@ pub fn run(args: Args, printed: Printed, common: &Common, out: &mut Out) -> Resu
     filter.wants_all_rows = common.json && !args.short;
     let (filter, handled) = match printed {
         Printed::Records => (filter, Handled::default()),
-        Printed::Findings => (filter.for_findings(), evidence.handled(0)?),
+        Printed::Findings => {
+            let handled = evidence.handled_among(&filter, 0)?;
+            (filter.for_findings(), handled)
+        }
     };
     let reading = match (args.follow, args.newest_first) {
         (true, _) => Reading::FollowingAfter(args.after.unwrap_or(0)),

@@ -52,6 +52,13 @@ fn counts(activity: &Activity) -> String {
     )
 }
 
+/// The start of a transaction's line: when, its verdict, and who.
+pub fn heading<'o>(out: &'o mut Out, tx: &Transaction, verdict: Verdict) -> Result<&'o mut Out> {
+    out.put(DIM, format_args!("{}  {}  ", tx.committed_at.brief(), tx.commit_lsn))?;
+    out.put(verdict_style(verdict), format_args!("{verdict:<12}"))?
+        .put(PLAIN, format_args!("  {}", author(tx)))
+}
+
 /// A transaction in one line.
 pub fn transaction(
     out: &mut Out,
@@ -64,9 +71,7 @@ pub fn transaction(
     } else {
         first_few(tx.tables.iter().map(counts), "; ")
     };
-    out.put(DIM, format_args!("{}  {}  ", tx.committed_at.brief(), tx.commit_lsn))?;
-    out.put(verdict_style(verdict), format_args!("{verdict:<12}"))?
-        .put(PLAIN, format_args!("  {}  {tables}", author(tx)))?;
+    heading(out, tx, verdict)?.put(PLAIN, format_args!("  {tables}"))?;
     let flags = tx.flags.iter().filter(|it| !has_whole_rest || *it != flag::IMAGES_TRUNCATED);
     let flags = first_few(flags, ", ");
     out.styled_line(DOUBTFUL, if flags.is_empty() { flags } else { format!("  [{flags}]") })

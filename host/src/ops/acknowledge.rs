@@ -65,7 +65,7 @@ impl Draft {
         ensure!(fits(&by, MAX_NAME_BYTES), "`by` must be a name of 1 to {MAX_NAME_BYTES} bytes");
         let mut draft = Self { by, note, ..Self::default() };
         // Read first, so that a gap that closes meanwhile is not taken as seen whole.
-        let closed_gaps = evidence.open_ones()?.closed_gaps;
+        let closed_gaps = evidence.closed_gaps()?;
         match choice {
             Choice::Records(numbers) => draft.choose_records(evidence, numbers)?,
             Choice::Fitting(search) => draft.choose_fitting(evidence, *search, config)?,

@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 
 use super::status::ask_server;
+use super::writing;
 use crate::config::Config;
 use crate::evidence::Time;
 use crate::store::{Cutoff, Leased, Location, Pruning, Request, Store, Writer};
@@ -56,7 +57,7 @@ fn prune(location: &Location, cutoff: impl FnOnce(Option<Time>) -> Cutoff) -> Re
 
 /// Returns how many records went, and the store's size after it.
 fn get_done(mut store: Store, cutoff: Cutoff) -> Result<(u64, u64)> {
-    let id = getrandom::u64().map_err(|error| anyhow!(error))?;
+    let id = writing::new_id()?;
     let mut asked_at = Instant::now();
     loop {
         let request = store.request(id)?;

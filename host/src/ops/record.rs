@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use super::writing;
 use crate::boundary::tracker::{BoundaryTracker, Cursor, Item, KnownCatalog};
 use crate::config::Config;
 use crate::evidence::record::Record;
@@ -45,8 +46,7 @@ pub async fn record(
         write(&queue, &file, &stored_sender, &writer_prompts, &writer_stats)
             .with_context(|| format!("cannot record to {}", file.display()))
     });
-    let slot =
-        format!("pgwitness_record_{:016x}", getrandom::u64().map_err(|error| anyhow!(error))?);
+    let slot = format!("pgwitness_record_{:016x}", writing::new_id()?);
     let assignment =
         Assignment { slot, slot_life: SlotLife::Temporary, until: None, transactions_left: count };
     let (cursor, known) = (Cursor::default(), KnownCatalog::default());

@@ -1,5 +1,7 @@
 //! Opens a store, and finds its records.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::search::{Search, spellings};
@@ -24,10 +26,20 @@ impl Evidence {
         Ok(Filter { open, ..search.into_filter(&self.0, config)? })
     }
 
-    pub fn open_ones(&self) -> Result<Open> {
-        let gaps = self.0.view()?.all_gaps()?.into_iter().map(|stored| stored.gap);
-        let closed_gaps = gaps.filter(|gap| gap.to_lsn.is_some()).map(|gap| gap.id).collect();
+    pub(super) fn open_ones(&self) -> Result<Open> {
+        let closed_gaps = self.closed_gaps()?;
         Ok(Open { handled: self.handled(0)?, closed_gaps })
+    }
+
+    /// Their ids.
+    pub fn closed_gaps(&self) -> Result<BTreeSet<u64>> {
+        let gaps = self.0.view()?.all_gaps()?.into_iter().map(|stored| stored.gap);
+        Ok(gaps.filter(|gap| gap.to_lsn.is_some()).map(|gap| gap.id).collect())
+    }
+
+    /// As [`Self::handled`], for marking what a filter picks. What is open has no mark.
+    pub fn handled_among(&self, filter: &Filter, after: u64) -> Result<Handled> {
+        if filter.open.is_some() { Ok(Handled::default()) } else { self.handled(after) }
     }
 
     /// What the events past record `after` acknowledge, which is all that they can of the records

@@ -152,7 +152,8 @@ impl Evidence {
         abandoned: CancellationToken,
     ) -> Result<Page> {
         let filter = filter.for_findings();
-        let handled = self.handled(if paging.newest_first { 0 } else { paging.after })?;
+        let handled =
+            self.handled_among(&filter, if paging.newest_first { 0 } else { paging.after })?;
         self.page(&filter, paging, abandoned, |page, group| {
             for entry in filter.picked_in(group, paging.newest_first) {
                 if paging.is_ahead(entry.n) && !page.is_full(paging.limit) {

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use serde_json::json;
 
 use crate::cli::output::Out;
-use crate::cli::select::Select;
+use crate::cli::select::{self, Select};
 use crate::cli::{Common, Outcome};
 use crate::ops::plugin_state::{self, Entries};
 use crate::plugin::directory::{Loader, named_connectors};
@@ -53,7 +53,7 @@ pub fn run(args: Args, common: &Common, out: &mut Out) -> Result<Outcome> {
         None => return show(&stored, common, out),
     };
     let (before, keys) = (stored.len() as u64, entries.len() as u64);
-    let by = args.by.or(std::env::var("USER").ok()).unwrap_or("an unnamed user".into());
+    let by = select::named_or_user(args.by);
     plugin_state::replace(&location, name, entries, by)?;
     if common.json {
         out.json(&json!({"plugin": name, "keys": keys}))?;
