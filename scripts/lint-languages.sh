@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Lints the Python and JavaScript examples, libraries, starters and probes. The last three are laid out as in
-# a plugin's folder. That is done on copies, as whatever a tool left in host/embedded would end up in the binary.
+# Lints the Go of the tests, and the Python and JavaScript examples, libraries, starters and probes. The last three are laid
+# out as in a plugin's folder. That is done on copies, as whatever a tool left in host/embedded would end up in the binary.
 
 # With the types of what the examples import.
 python_linters=(mypy==2.5.0 ruff==0.17.8 django-stubs==5.2.9 sqlalchemy==2.0.59)
@@ -44,3 +44,8 @@ lint_javascript() (
     npm --prefix "$dir" run --silent lint
     npm --prefix examples/node-postgres run --silent lint
 )
+
+lint_go() {
+    gofmt -d tests/tlog | diff /dev/null -
+    go vet ./tests/tlog
+}

@@ -94,6 +94,22 @@ need_partman() {
     find "$prefix/usr" -name 'pg_partman--*.sql' ! -name '*--*--*' -exec cp {} "$PGWITNESS_PARTMAN" \;
 }
 
+# Sets PGWITNESS_TLOG_CHECK to a program that checks heads and proofs with Go's own code for them.
+need_tlog_check() {
+    local package=golang-golang-x-mod-dev
+    local prefix=$tools/$package
+    need_program go go-nocgo 'go version'
+    if [ ! -e "$prefix/.complete" ]; then
+        start_unpacking "$package"
+        (cd "$prefix" && apt_in "$prefix" download "$package" golang-golang-x-crypto-dev)
+        find "$prefix" -maxdepth 1 -name '*.deb' -exec dpkg --extract {} "$prefix" \;
+        touch "$prefix/.complete"
+    fi
+    export GO111MODULE=off CGO_ENABLED=0 GOPATH=$prefix/usr/share/gocode GOCACHE=$PWD/target/go/cache
+    export PGWITNESS_TLOG_CHECK=$PWD/target/go/tlog-check
+    go build -o "$PGWITNESS_TLOG_CHECK" ./tests/tlog
+}
+
 # Sets PGWITNESS_DJANGO_PYTHON to a Python that has Django, SQLAlchemy and psycopg.
 need_django() {
     conda_install python-applications python=3.12 django=5.2 sqlalchemy=2.0 psycopg

@@ -8,6 +8,7 @@ mod keeping;
 mod measure;
 mod release;
 mod responsiveness;
+mod signing;
 mod stages;
 #[path = "../support/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
@@ -70,6 +71,10 @@ enum Benchmark {
     Tables,
     /// Finding one row among ten million changes
     Search,
+    /// What signing adds to 100,000 pgbench transactions
+    Signing,
+    /// A receipt from ten million records
+    Receipt,
     /// 1,000,000 pgbench transactions
     Pgbench10,
     /// One update of 10,000,000 rows
@@ -104,6 +109,8 @@ fn main() {
             Benchmark::Toast => workloads::large_values(&options),
             Benchmark::Tables => workloads::many_tables(&options),
             Benchmark::Search => workloads::search(&options),
+            Benchmark::Signing => signing::cost(&options),
+            Benchmark::Receipt => signing::receipts(&options),
             Benchmark::Pgbench10 => workloads::pgbench_tenfold(&options),
             Benchmark::Update10 => workloads::update_tenfold(&options),
         }

@@ -24,18 +24,15 @@ pub fn pgbench_world(accounts: u32) -> World {
     world
 }
 
+pub fn run_pgbench(world: &World, transactions: u32) {
+    let mut pgbench = world.postgres_tool("pgbench");
+    pgbench.env("PGOPTIONS", "-c synchronous_commit=off");
+    pgbench.args(["-n", "-Mprepared", "-c4", "-j2", "--random-seed=1"]);
+    Ran::of(pgbench.arg(format!("-t{}", transactions / 4))).exits(0);
+}
+
 fn pgbench_backlog(transactions: u32) -> Backlog {
-    Backlog::fill(pgbench_world(1_000_000), |world| {
-        let mut pgbench = world.postgres_tool("pgbench");
-        pgbench.env("PGOPTIONS", "-c synchronous_commit=off").args([
-            "-n",
-            "-Mprepared",
-            "-c4",
-            "-j2",
-            "--random-seed=1",
-        ]);
-        Ran::of(pgbench.arg(format!("-t{}", transactions / 4))).exits(0);
-    })
+    Backlog::fill(pgbench_world(1_000_000), |world| run_pgbench(world, transactions))
 }
 
 fn update_backlog(rows: u32) -> Backlog {

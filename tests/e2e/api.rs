@@ -69,19 +69,20 @@ pub fn example_of(path: &str) -> String {
 
 #[test]
 fn every_documented_route_answers_and_all_but_health_need_the_token() {
-    let mut world = World::shop(NEWEST);
+    let mut world = crate::signing::signed_shop("");
     assert_says(&world.fails(2, "run --listen 127.0.0.1:0"), &["PGWITNESS_API_TOKEN"]);
     let api = Api::start(&mut world);
     let (document, password) =
         (api.get("/openapi.json"), world.env["SHOP_WITNESS_DSN"].split([':', '@']).nth(2).unwrap());
     let paths = document["paths"].as_object().unwrap();
-    assert_eq!(paths.len(), 15);
+    assert_eq!(paths.len(), 17);
     world.act("first", "INSERT INTO orders VALUES (1)");
     world.ok("wait first --timeout 60s");
     for path in paths.keys().map(|path| example_of(path)) {
         if !path.ends_with("/stream") && !path.ends_with("/acknowledgements") {
             let body = api.get(&path).to_string();
             assert!(!body.contains(password) && !body.contains(TOKEN), "{path}");
+            assert!(!body.contains(crate::signing::secret_of(&world)), "{path}");
         }
         assert_eq!(
             api.send("GET", &path, "wrong", "").0,

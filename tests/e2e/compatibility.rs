@@ -6,7 +6,7 @@ use crate::prelude::*;
 use crate::store::open_file;
 
 const RELEASES: [&str; 1] = ["1.0.0"];
-const CURRENT_FORMAT: u32 = 3;
+const CURRENT_FORMAT: u32 = 4;
 
 fn released(release: &str, name: &str) -> Vec<u8> {
     let bytes = std::fs::read(repository().join("tests/compat").join(release).join(name)).unwrap();
@@ -18,7 +18,7 @@ fn released_text(release: &str, name: &str) -> String {
 }
 
 /// Lays the release's files out as a user's folder.
-fn unpack(release: &str, folder: &Folder) {
+pub fn unpack(release: &str, folder: &Folder) {
     folder.write("plugins/unruly.wasm", released(release, "unruly.wasm"));
     folder.write(".pgwitness/shop.db", released(release, "store.db.zst"));
     folder.write("export.jsonl", released(release, "export.jsonl"));

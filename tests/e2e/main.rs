@@ -47,6 +47,7 @@ mod reload;
 mod replay;
 mod sandbox;
 mod search;
+mod signing;
 mod store;
 #[path = "../support/mod.rs"]
 mod support;

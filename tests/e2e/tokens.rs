@@ -8,7 +8,7 @@ pub const VERDICT: &str = "a-token-for-verdicts-alone";
 
 #[test]
 fn each_token_has_its_own_power_and_no_more() {
-    let mut world = World::shop(NEWEST);
+    let mut world = crate::signing::signed_shop("");
     world.install("alert", "[[settings.rules]]\ntable = 'orders'\nmessage = 'note {new.note}'\noperations = ['insert']");
     world.set_env("PGWITNESS_READ_TOKEN", READ);
     world.set_env("PGWITNESS_VERDICT_TOKEN", VERDICT);
@@ -45,7 +45,7 @@ fn each_token_has_its_own_power_and_no_more() {
             checked += 1;
         }
     }
-    assert_eq!((checked, world.read("connectors/shop.toml")), (13, config));
+    assert_eq!((checked, world.read("connectors/shop.toml")), (15, config));
     assert_eq!(api.send("GET", "/readyz", VERDICT, "").1, r#"{"ready":true}"#);
     assert_eq!(api.send("GET", "/elsewhere", VERDICT, "").0, 403);
     api.host.stop();

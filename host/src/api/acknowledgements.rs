@@ -58,7 +58,7 @@ pub async fn acknowledge(
     let work = move |_| {
         let (evidence, config) = open_for_search(&handle)?;
         let draft = Draft::new(&evidence, choice, (by, note), Some(&config));
-        Ok(draft.map_err(Refusal::of_search)?.record(&handle.location)?)
+        Ok(draft.map_err(Refusal::of_search)?.record(&handle.location, Some(&config))?)
     };
     api.searches.run(work).await.map(Json)
 }

@@ -9,6 +9,7 @@ mod health;
 mod limits;
 mod metrics;
 mod pages;
+mod receipts;
 mod reply;
 mod server;
 mod state;
@@ -58,6 +59,8 @@ fn router(connectors: Vec<Handle>, tokens: Tokens) -> Router {
         .routes(routes!(pages::findings))
         .routes(routes!(pages::gaps))
         .routes(routes!(pages::transaction))
+        .routes(routes!(receipts::receipt))
+        .routes(routes!(receipts::head))
         .routes(routes!(pages::history))
         .routes(routes!(pages::summary))
         .routes(routes!(stream::stream))

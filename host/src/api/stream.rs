@@ -126,7 +126,7 @@ fn send_all(
                 last_id = Some((n, Instant::now()));
                 send(format!("id: {n}\n\n"))?;
             }
-            Seen::Passed(_) => {}
+            Seen::SignedHead(_) | Seen::Passed(_) => {}
             Seen::End(warnings) => {
                 for warning in warnings.iter().filter(|warning| !warned.contains(*warning)) {
                     send(event(json!({"type": "warning", "warning": warning})))?;

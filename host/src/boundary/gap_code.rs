@@ -20,7 +20,7 @@ pub const OF_LOOKS: [&str; 7] = [
     TABLE_REWRITTEN,
 ];
 
-pub const SLOT_ADVANCED: &str = "slot_advanced";
+pub const SLOT_ADVANCED: &str = crate::evidence::record::Gap::SLOT_ADVANCED;
 pub const SLOT_ADOPTED: &str = "slot_adopted";
 pub const REBASELINE: &str = "rebaseline";
 pub const HISTORY_DIVERGED: &str = "history_diverged";

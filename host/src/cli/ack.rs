@@ -45,7 +45,7 @@ pub fn run(args: Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     let (location, config) = (select.location(common)?, select.config_at_hand(common));
     let signed = (select::named_or_user(by), note);
     let draft = Draft::new(&Evidence::open(&location)?, choice, signed, config.as_ref())?;
-    let outcome = draft.record(&location)?;
+    let outcome = draft.record(&location, config.as_ref())?;
     let listed = |numbers: &[u64]| {
         format!("{} ({})", counted(numbers.len() as u64, "record"), first_few(numbers, ", "))
     };

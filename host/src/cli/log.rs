@@ -1,14 +1,16 @@
 //! `log` and `findings`.
 
 use std::ops::ControlFlow::{Break, Continue};
+use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::output::{DIM, DOUBTFUL, Out, PLAIN};
 use super::select::Select;
 use super::{Common, Outcome, render};
 use crate::evidence::handled::Handled;
 use crate::evidence::record::Record;
+use crate::ops::saved_heads;
 use crate::query::search::Search;
 use crate::query::{Entry, Evidence, Filter, Group, Reading, Seen, forms};
 
@@ -34,6 +36,9 @@ pub struct Args {
     /// Stop after this many
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
+    /// For an export of a signed store: prove that it extends this saved head, even if that was pruned
+    #[arg(long, value_name = "FILE")]
+    head: Option<PathBuf>,
     #[command(flatten)]
     search: Search,
 }
@@ -53,6 +58,14 @@ struct Printer<'a> {
 }
 
 pub fn run(args: Args, printed: Printed, common: &Common, out: &mut Out) -> Result<Outcome> {
+    let is_export = (common.json && printed == Printed::Records && args.limit.is_none())
+        && !(args.follow
+            || args.newest_first
+            || args.short
+            || args.search.narrows()
+            || args.search.open);
+    ensure!(is_export || args.head.is_none(), "--head goes only with `log --json`, unfiltered");
+    let earlier = args.head.as_deref().map(saved_heads::latest_size).transpose()?;
     let evidence = Evidence::open(&args.select.location(common)?)?;
     let mut filter = evidence.filter(args.search, args.select.config_at_hand(common).as_ref())?;
     filter.wants_all_rows = common.json && !args.short;
@@ -66,6 +79,7 @@ pub fn run(args: Args, printed: Printed, common: &Common, out: &mut Out) -> Resu
     let reading = match (args.follow, args.newest_first) {
         (true, _) => Reading::FollowingAfter(args.after.unwrap_or(0)),
         (_, true) => Reading::NewestFirst,
+        _ if is_export => Reading::Export(earlier),
         _ => Reading::OldestFirst,
     };
     let mut printer = Printer {
@@ -78,6 +92,7 @@ pub fn run(args: Args, printed: Printed, common: &Common, out: &mut Out) -> Resu
     let (mut room, mut warned) = (args.limit.unwrap_or(usize::MAX), Vec::new());
     evidence.list(&filter, reading, |seen| {
         match seen {
+            Seen::SignedHead(head) => printer.out.json(head)?,
             Seen::Group(_) if room == 0 => {}
             Seen::Group(group) if printed == Printed::Records => room -= printer.records(group)?,
             Seen::Group(group) => {

@@ -9,6 +9,7 @@ mod connector;
 mod demo;
 mod history;
 mod init;
+mod keygen;
 mod ledger;
 mod log;
 mod output;
@@ -16,6 +17,7 @@ mod plan;
 mod plugin;
 mod prune;
 mod rebaseline;
+mod receipt;
 mod record;
 mod render;
 mod replay;
@@ -126,6 +128,8 @@ enum Command {
     Ack(ack::Args),
     Alerts(alerts::Args),
     Silence(silence::Args),
+    Keygen(keygen::Args),
+    Receipt(receipt::Args),
     Verify(verify::Args),
     Backup(backup::Args),
     Prune(prune::Args),
@@ -216,6 +220,8 @@ fn dispatch(command: Command, common: &Common, out: &mut Out) -> Result<Outcome>
         Command::Ack(args) => ack::run(args, common, out),
         Command::Alerts(args) => alerts::run(&args, common, out),
         Command::Silence(args) => silence::run(args, common, out),
+        Command::Keygen(args) => keygen::run(&args, common, out),
+        Command::Receipt(args) => receipt::run(&args, common, out),
         Command::Verify(args) => verify::run(&args, common, out),
         Command::Backup(args) => backup::run(&args, common, out),
         Command::Prune(args) => prune::run(&args, common, out),

@@ -26,7 +26,9 @@ pub struct Args {
 pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     let location = args.select.location(common)?;
     let Pruned { removed, before, freed_bytes: freed } = match args.before {
-        Some(before) => prune::before(&location, before)?,
+        Some(before) => {
+            prune::before(&location, args.select.config_at_hand(common).as_ref(), before)?
+        }
         None => {
             prune::by_config(&location, &select::config_if_valid(&args.select.connector(common)?)?)?
         }

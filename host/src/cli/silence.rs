@@ -52,6 +52,7 @@ pub struct Args {
 
 pub fn run(args: Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     let (location, now) = (args.select.location(common)?, Time::now());
+    let config = args.select.config_at_hand(common);
     let by = select::named_or_user(args.by.clone());
     let (silences, verb) = if let Some(Period(length)) = args.length {
         check(&args, length, common)?;
@@ -65,11 +66,11 @@ pub fn run(args: Args, common: &Common, out: &mut Out) -> Result<Outcome> {
             plugins: args.of_plugins,
             sinks: args.sinks,
         };
-        silence::give(&location, &Order::Begin(silence.clone()))?;
+        silence::give(&location, config.as_ref(), &Order::Begin(silence.clone()))?;
         (vec![silence], "Silenced")
     } else if args.end {
         let open = silence::open(&location)?;
-        silence::give(&location, &Order::End { at: now, by })?;
+        silence::give(&location, config.as_ref(), &Order::End { at: now, by })?;
         (
             open.into_iter().map(|silence| Silence { until: now, ..silence }).collect(),
             "Ended the silence of",

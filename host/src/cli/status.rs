@@ -104,5 +104,10 @@ fn print(status: &Status, out: &mut Out) -> Result<()> {
     status.silences.iter().for_each(|silence| row("silenced", silence.in_words()));
     row("store", format!("{}, up to record {}", HumanBytes(status.store_bytes), status.head_n));
     row("head", or_none(status.head.map(|hash| hash.to_string()).unwrap_or_default()));
+    if let Some(signed) = &status.signed_head {
+        let (n, at, origin) = (signed.head_n, signed.signed_at.brief(), &signed.origin);
+        row("signed", format!("up to record {n}, at {at} UTC, in the log {origin}"));
+        row("verifier key", signed.key.clone());
+    }
     out.table(&[], rows)
 }

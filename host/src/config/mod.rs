@@ -4,6 +4,7 @@ mod edit;
 mod env_text;
 pub mod period;
 mod sensitive_list;
+mod signing;
 pub mod sink;
 pub mod starter;
 pub mod toml_file;
@@ -19,6 +20,7 @@ use toml::Spanned;
 pub use edit::ListChanges;
 pub use env_text::EnvText;
 pub use sensitive_list::SensitiveList;
+pub use signing::SigningConfig;
 
 use self::period::Period;
 use self::sink::SinkConfig;
@@ -105,6 +107,7 @@ pub struct Config {
     sensitive_key: Option<EnvText>,
     pub look_interval: Duration,
     pub retention: Option<Duration>,
+    pub signing: Option<SigningConfig>,
     pub sinks: Vec<SinkConfig>,
 }
 
@@ -151,6 +154,10 @@ struct WitnessSection {
 #[serde(deny_unknown_fields)]
 struct StoreSection {
     retention: Option<Period>,
+    signing_key: Option<Spanned<EnvText>>,
+    #[serde(default)]
+    former_keys: Vec<Spanned<String>>,
+    heartbeat: Option<Spanned<Period>>,
 }
 
 impl Config {
@@ -179,6 +186,8 @@ impl Config {
         };
         let publication = source.checked(witness.publication, plain_name("publication"))?;
         let slot = source.checked(witness.slot, plain_name("slot"))?;
+        let signing =
+            SigningConfig::read(&source, store.signing_key, store.former_keys, store.heartbeat)?;
         Ok(Self {
             id: connector.id.clone(),
             path: connector.path.clone(),
@@ -201,7 +210,8 @@ impl Config {
             sensitive_key,
             look_interval: witness.look_interval.map_or(Duration::from_secs(1), |period| period.0),
             retention: store.retention.map(|period| period.0),
-            sinks: sink::read_all(&source, sinks)?,
+            sinks: sink::read_all(&source, sinks, signing.as_ref())?,
+            signing,
         })
     }
 

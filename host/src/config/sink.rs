@@ -7,9 +7,9 @@ use anyhow::Result;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::EnvText;
 use super::period::Period;
 use super::toml_file::TomlFile;
+use super::{EnvText, SigningConfig};
 use crate::evidence::record::{Class, Concern, Record, Severity};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -33,6 +33,8 @@ pub struct SinkConfig {
     pub destination: Destination,
     pub timeout: Duration,
     pub group_for: Option<Duration>,
+    /// How often it is sent the signed head, if it wants that.
+    pub heads_every: Option<Duration>,
     min_severity: Severity,
     classes: Option<Vec<Class>>,
     plugins: Option<Vec<String>>,
@@ -65,6 +67,8 @@ pub(super) struct SinkSection {
     #[serde(default)]
     except_codes: Vec<String>,
     group_for: Option<Period>,
+    #[serde(default)]
+    heads: bool,
 }
 
 impl SinkConfig {
@@ -88,12 +92,13 @@ impl SinkConfig {
 pub(super) fn read_all(
     source: &TomlFile<'_>,
     sections: Vec<Spanned<SinkSection>>,
+    signing: Option<&SigningConfig>,
 ) -> Result<Vec<SinkConfig>> {
     let mut sinks: Vec<SinkConfig> = Vec::new();
     for section in sections {
         let span = section.span();
-        let sink =
-            read(section.into_inner()).map_err(|problem| source.error_at(span.clone(), problem))?;
+        let sink = read(section.into_inner(), signing)
+            .map_err(|problem| source.error_at(span.clone(), problem))?;
         if sinks.iter().any(|other| other.name == sink.name) {
             let problem = format!("two sinks are named `{}`; give each its own `name`", sink.name);
             return Err(source.error_at(span, &problem));
@@ -103,7 +108,7 @@ pub(super) fn read_all(
     Ok(sinks)
 }
 
-fn read(section: SinkSection) -> Result<SinkConfig, &'static str> {
+fn read(section: SinkSection, signing: Option<&SigningConfig>) -> Result<SinkConfig, &'static str> {
     let SinkSection { kind, path, url, secret, interval, .. } = section;
     let destination = match (kind, path, url, secret, interval) {
         (SinkKind::File, Some(path), None, None, None) => Destination::File(path),
@@ -129,7 +134,16 @@ fn read(section: SinkSection) -> Result<SinkConfig, &'static str> {
     if section.codes.as_ref().is_some_and(Vec::is_empty) {
         return Err("`codes` is empty, so the sink would get nothing; list some, or leave it out");
     }
+    let heads_every = match (section.heads, signing) {
+        (false, _) => None,
+        (true, _) if kind == SinkKind::Slack => {
+            return Err("a slack sink takes no `heads`; send them to a webhook or a file");
+        }
+        (true, None) => return Err("`heads` needs a `signing_key` under [store]"),
+        (true, Some(signing)) => Some(signing.heartbeat),
+    };
     Ok(SinkConfig {
+        heads_every,
         name: section.name.unwrap_or_else(|| kind.to_string()),
         destination,
         timeout: section.timeout.map_or(DEFAULT_TIMEOUT, |period| period.0),

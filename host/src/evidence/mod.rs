@@ -31,6 +31,7 @@ pub mod record;
 pub mod rest;
 pub mod rows;
 pub mod sha256;
+pub mod signed;
 pub mod silence;
 pub mod spool;
 pub mod state_reset;

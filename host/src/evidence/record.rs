@@ -8,6 +8,7 @@ use super::attribution::Action;
 use super::boundary::Boundary;
 use super::orders::{Acknowledgement, Silence, StateReset};
 use super::rows::Rows;
+use super::signed::LogChange;
 use super::transaction::Transaction;
 use super::{Lsn, Time};
 
@@ -95,6 +96,7 @@ pub struct Gap {
 impl Gap {
     pub const TRANSACTION_UNREADABLE: &str = "transaction_unreadable";
     pub const COMMITS_LOST: &str = "commits_lost";
+    pub const SLOT_ADVANCED: &str = "slot_advanced";
 
     pub fn covers(&self, commit_lsn: Lsn) -> bool {
         self.from_lsn < commit_lsn && self.to_lsn.is_none_or(|to| commit_lsn <= to)
@@ -150,6 +152,8 @@ pub struct Event {
     pub state: Option<StateReset>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub acknowledgement: Option<Acknowledgement>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log: Option<LogChange>,
 }
 
 impl Event {
@@ -171,6 +175,9 @@ impl Event {
     pub const SYNCHRONOUS_STANDBY: &str = "synchronous_standby";
     pub const SUBSCRIBER_AT_RISK: &str = "subscriber_at_risk";
     pub const BACKUP_AT_RISK: &str = "backup_at_risk";
+    pub const SIGNING_STARTED: &str = "signing_started";
+    pub const LOG_RESTARTED: &str = "log_restarted";
+    pub const KEY_ROTATED: &str = "signing_key_rotated";
 
     pub fn new(at: Time, code: &str, detail: String) -> Self {
         Self { at, code: code.into(), detail, ..Self::default() }
@@ -392,8 +399,16 @@ impl Record {
                         return None;
                     }
                     Event::FORGED_MARKER_NONTX => (Class::Violation, Severity::Warning),
-                    Event::LEDGER_TRIMMED | Event::SCHEMA_CHANGED => (Class::Note, Severity::Info),
+                    // To sign what was found is also how a rewritten store would come to be signed.
+                    _ if event.log.as_ref().is_some_and(|log| log.adopted.is_some()) => {
+                        (Class::Note, Severity::Warning)
+                    }
+                    Event::LEDGER_TRIMMED
+                    | Event::SCHEMA_CHANGED
+                    | Event::SIGNING_STARTED
+                    | Event::KEY_ROTATED => (Class::Note, Severity::Info),
                     Event::TIMELINE_CHANGED
+                    | Event::LOG_RESTARTED
                     | Event::DDL_LOG_UNUSABLE
                     | Event::SUBSCRIBER_AT_RISK
                     | Event::BACKUP_AT_RISK => (Class::Note, Severity::Warning),
@@ -409,8 +424,8 @@ impl Record {
         Some(Concern { class, severity, plugin, code, message })
     }
 
-    /// Whether it tells, once, that less is checked or that harm is being done. No silence or
-    /// grouping holds such an alert back.
+    /// Whether it tells, once, that less is checked, that harm is being done, or that the signing
+    /// has changed. No silence or grouping holds such an alert back.
     pub fn is_pressing(&self) -> bool {
         const EVENTS: [&str; 6] = [
             Event::POLICY_WEAKENED,
@@ -422,7 +437,7 @@ impl Record {
         ];
         match self {
             Self::Halt(_) => true,
-            Self::Event(event) => EVENTS.contains(&&*event.code),
+            Self::Event(event) => EVENTS.contains(&&*event.code) || event.log.is_some(),
             Self::Finding(finding) => finding.code == Finding::PLUGIN_SUSPENDED,
             _ => false,
         }

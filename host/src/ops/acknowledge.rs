@@ -115,14 +115,14 @@ impl Draft {
                     }
                 }
                 Seen::End(warnings) => self.warnings = warnings,
-                Seen::Revised(_) | Seen::Passed(_) => {}
+                Seen::SignedHead(_) | Seen::Revised(_) | Seen::Passed(_) => {}
             }
             Ok(Continue(()))
         })
     }
 
     /// Returns once it is in the chain.
-    pub fn record(self, location: &Location) -> Result<Outcome> {
+    pub fn record(self, location: &Location, config: Option<&Config>) -> Result<Outcome> {
         let Self { by, note, chosen, already, warnings } = self;
         for some in Vec::from_iter(&chosen).chunks(RECORDS_IN_AN_EVENT) {
             let acknowledgement = Acknowledgement {
@@ -131,7 +131,7 @@ impl Draft {
                 records: some.iter().map(|(n, _)| **n).collect(),
                 gaps: some.iter().filter_map(|(_, gap)| **gap).collect(),
             };
-            writing::get_done(location, &acknowledgement)?;
+            writing::get_done(location, config, &acknowledgement)?;
         }
         Ok(Outcome { acknowledged: chosen.into_keys().collect(), already, warnings })
     }

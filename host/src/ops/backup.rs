@@ -55,7 +55,7 @@ fn copy(store: &Store, to: &Path) -> Result<Backup> {
     store.back_up(to)?;
     file.sync_all()?;
     let copy = Location::of_file(to).context("the store holds nothing yet")?.open()?;
-    let Verified { head, fault, .. } = crate::store::verify(&copy, None)?;
+    let Verified { head, fault, .. } = crate::store::verify(&copy, Default::default())?;
     if let Some(Fault { n, problem }) = fault {
         bail!("it is damaged: record {n} {problem}; keep your earlier backups");
     }

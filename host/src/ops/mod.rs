@@ -8,11 +8,13 @@ pub mod connector;
 pub mod demo;
 pub mod download;
 pub mod init;
+pub mod keygen;
 pub mod plugin_state;
 pub mod project;
 pub mod prune;
 pub mod rebaseline;
 pub mod record;
+pub mod saved_heads;
 pub mod silence;
 #[cfg(feature = "stage-benchmark")]
 pub mod stages;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::writing::{self, Errand};
+use crate::config::Config;
 use crate::evidence::state_reset::{Hex, StateReset};
 use crate::pipeline::recording::Lines;
 use crate::pipeline::replay::{Plugins, Reading, replay};
@@ -40,9 +41,15 @@ pub fn after_replay(spec: &Arc<Spec>, recording: &Path) -> Result<Entries> {
 }
 
 /// Returns once it is in the chain, and in force.
-pub fn replace(location: &Location, plugin: &str, entries: Entries, by: String) -> Result<()> {
+pub fn replace(
+    location: &Location,
+    config: Option<&Config>,
+    plugin: &str,
+    entries: Entries,
+    by: String,
+) -> Result<()> {
     let entries = entries.into_iter().map(|(key, value)| (key, Hex(value))).collect();
-    writing::get_done(location, &StateReset { plugin: plugin.into(), by, entries })
+    writing::get_done(location, config, &StateReset { plugin: plugin.into(), by, entries })
 }
 
 impl Errand for StateReset {

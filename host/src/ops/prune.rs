@@ -8,7 +8,7 @@ use super::status::ask_server;
 use super::writing;
 use crate::config::Config;
 use crate::evidence::Time;
-use crate::store::{Cutoff, Leased, Location, Pruning, Request, Store, Writer};
+use crate::store::{Cutoff, Leased, Location, PruneOrder, Pruning, Request, Store};
 use crate::witness::block_on;
 
 const POLL: Duration = Duration::from_millis(20);
@@ -21,8 +21,8 @@ pub struct Pruned {
     pub freed_bytes: u64,
 }
 
-pub fn before(location: &Location, before: Time) -> Result<Pruned> {
-    prune(location, |last_seen| Cutoff {
+pub fn before(location: &Location, config: Option<&Config>, before: Time) -> Result<Pruned> {
+    prune(location, config, |last_seen| Cutoff {
         before,
         now: Time::now().max(last_seen.unwrap_or_default()),
     })
@@ -37,7 +37,7 @@ pub fn by_config(location: &Location, config: &Config) -> Result<Pruned> {
     let server = server.inspect_err(|error| {
         tracing::warn!("going by the server's clock as the host last saw it: {error:#}");
     });
-    prune(location, |last_seen| {
+    prune(location, Some(config), |last_seen| {
         Cutoff::of_retention(
             retention,
             Time::now(),
@@ -47,16 +47,21 @@ pub fn by_config(location: &Location, config: &Config) -> Result<Pruned> {
 }
 
 /// `cutoff` is given the last time on the server's clock that the store holds.
-fn prune(location: &Location, cutoff: impl FnOnce(Option<Time>) -> Cutoff) -> Result<Pruned> {
+fn prune(
+    location: &Location,
+    config: Option<&Config>,
+    cutoff: impl FnOnce(Option<Time>) -> Cutoff,
+) -> Result<Pruned> {
     let store = location.open_to_prune()?;
     let cutoff = cutoff(store.view()?.cursor()?.server_time());
     let size = store.bytes();
-    let (removed, left) = get_done(store, cutoff).with_context(|| location.cannot("prune"))?;
+    let (removed, left) =
+        get_done(store, config, cutoff).with_context(|| location.cannot("prune"))?;
     Ok(Pruned { removed, before: cutoff.before, freed_bytes: size.saturating_sub(left) })
 }
 
 /// Returns how many records went, and the store's size after it.
-fn get_done(mut store: Store, cutoff: Cutoff) -> Result<(u64, u64)> {
+fn get_done(mut store: Store, config: Option<&Config>, cutoff: Cutoff) -> Result<(u64, u64)> {
     let id = writing::new_id()?;
     let mut asked_at = Instant::now();
     loop {
@@ -68,7 +73,7 @@ fn get_done(mut store: Store, cutoff: Cutoff) -> Result<(u64, u64)> {
         }
         store = match Leased::briefly(store)? {
             Ok(leased) => {
-                let mut writer = Writer::new(leased)?;
+                let mut writer = writing::writer(leased, config)?;
                 let removed = Pruning::new(&writer, cutoff).run(&mut writer)?;
                 return Ok((removed, writer.store().bytes()));
             }
@@ -76,12 +81,18 @@ fn get_done(mut store: Store, cutoff: Cutoff) -> Result<(u64, u64)> {
         };
         match request {
             Some(Request::Failed(cause)) => bail!("the running host says: {cause}"),
-            Some(Request::Prune(_)) if asked_at.elapsed() > ANSWER_PATIENCE => {
+            Some(Request::Prune(_) | Request::SignedPrune(_))
+                if asked_at.elapsed() > ANSWER_PATIENCE =>
+            {
                 store.withdraw_request(id)?;
                 bail!("the process that holds it does not answer; see its log, or stop it first");
             }
             None if store.holder().is_some_and(|holder| !holder.is_brief) => {
-                store.post_request(id, &Request::Prune(cutoff))?;
+                let order = PruneOrder::signed(&store.view()?, cutoff, config)?;
+                store.post_request(
+                    id,
+                    &order.map_or(Request::Prune(cutoff), Request::SignedPrune),
+                )?;
                 asked_at = Instant::now();
             }
             _ => {}

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::writing::{self, Errand};
+use crate::config::Config;
 use crate::evidence::Time;
 use crate::evidence::silence::{Order, Silence, Silences};
 use crate::store::{Location, Request, RequestId, Store, Update, key};
@@ -15,8 +16,8 @@ pub fn open(location: &Location) -> Result<Vec<Silence>> {
 }
 
 /// Returns once the order is in the chain.
-pub fn give(location: &Location, order: &Order) -> Result<()> {
-    writing::get_done(location, order)
+pub fn give(location: &Location, config: Option<&Config>, order: &Order) -> Result<()> {
+    writing::get_done(location, config, order)
 }
 
 impl Errand for Order {

@@ -94,7 +94,8 @@ pub fn time(capture: &Path, plugins: &Path) -> Result<Vec<Timing>> {
         }
         Ok(count)
     })?;
-    let verified = stopwatch.time("verify", || Ok(store::verify(writer.store(), None)?))?;
+    let verified =
+        stopwatch.time("verify", || Ok(store::verify(writer.store(), Default::default())?))?;
     ensure!(scanned == transactions && verified.digests_recomputed == transactions);
     ensure!(verified.fault.is_none(), "{:?}", verified.fault);
     for timing in &mut stopwatch.0 {

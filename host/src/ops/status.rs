@@ -19,7 +19,7 @@ use crate::pg::{self, Dsn};
 use crate::plugin::misnamed;
 use crate::query::schemas;
 use crate::source::Database;
-use crate::store::{Location, SinkHealth, Store, StoreError, key};
+use crate::store::{Location, ShownHead, SinkHealth, Store, StoreError, key};
 use crate::witness::Handle;
 use crate::witness::stats::{Phase, PluginHealth, SavedHealth};
 
@@ -64,6 +64,8 @@ pub struct Status {
     #[schema(required, value_type = Option<String>)]
     pub head: Option<Hash>,
     pub head_n: u64,
+    /// The last head that was signed, if any was.
+    pub signed_head: Option<ShownHead>,
     pub store_bytes: u64,
 }
 
@@ -73,6 +75,7 @@ struct Stored {
     cursor: Cursor,
     boundary: Boundary,
     head: Head,
+    signed_head: Option<ShownHead>,
     health: SavedHealth,
     sinks: Vec<SinkHealth>,
     silences: Silences,
@@ -100,11 +103,12 @@ impl Stored {
         if host.is_none() {
             view.check_end()?;
         }
-        let configured = config.iter().flat_map(|config| &config.sinks).map(|sink| &*sink.name);
+        let configured = config.map_or(&[][..], |config| &config.sinks);
         Ok(Self {
             cursor: view.cursor()?,
             boundary: view.known_catalog()?.into_boundary().unwrap_or_default(),
             head: view.head()?,
+            signed_head: view.signed_head()?,
             health: view.state(key::CONDITION)?,
             sinks: view.sink_health(configured)?,
             silences: view.state(key::SILENCES)?,
@@ -215,6 +219,7 @@ impl Status {
                 .collect(),
             head: (head.n > 0).then_some(head.hash),
             head_n: head.n,
+            signed_head: stored.signed_head,
             store_bytes: stored.bytes,
         }
     }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
 
+use crate::config::Config;
 use crate::store::{Leased, Location, Request, RequestId, Store, Update, Writer};
 
 const POLL: Duration = Duration::from_millis(20);
@@ -23,16 +24,22 @@ pub fn new_id() -> Result<u64> {
     getrandom::u64().map_err(|error| anyhow!(error))
 }
 
-/// Returns once it is in the chain.
-pub fn get_done(location: &Location, errand: &impl Errand) -> Result<()> {
-    ask_or_do(location.open()?, errand).with_context(|| location.cannot("write"))
+/// Returns once it is in the chain. The config has the key, if the store is signed.
+pub fn get_done(location: &Location, config: Option<&Config>, errand: &impl Errand) -> Result<()> {
+    ask_or_do(location.open()?, config, errand).with_context(|| location.cannot("write"))
 }
 
-fn ask_or_do(mut store: Store, errand: &impl Errand) -> Result<()> {
+pub(super) fn writer(leased: Leased, config: Option<&Config>) -> Result<Writer> {
+    let mut writer = Writer::new(leased)?;
+    writer.go_on_signing(config)?;
+    Ok(writer)
+}
+
+fn ask_or_do(mut store: Store, config: Option<&Config>, errand: &impl Errand) -> Result<()> {
     let (id, began) = (new_id()?, Instant::now());
     while !errand.is_done(&store, id)? {
         store = match Leased::briefly(store)? {
-            Ok(leased) => return record(Writer::new(leased)?, errand, id),
+            Ok(leased) => return record(writer(leased, config)?, errand, id),
             Err(store) => store,
         };
         if began.elapsed() > PATIENCE {

@@ -109,6 +109,18 @@ impl Lines {
         }
     }
 
+    /// All that is left, for a document that is spread over lines. It counts as one for the limit.
+    pub fn rest(&mut self) -> Result<String> {
+        let mut text = String::new();
+        while let Some((_, line)) = self.next()? {
+            text.extend([line, "\n"]);
+            if text.len() as u64 > MAX_LINE_BYTES {
+                return Err(self.error("the document is larger than the limit of 128 MiB"));
+            }
+        }
+        Ok(text)
+    }
+
     /// Passes blank lines in bulk, so that a file of nothing else is refused as quickly as any.
     fn skip_blank_run(&mut self) {
         let buffered = self.reader.buffer();

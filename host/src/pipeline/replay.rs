@@ -10,6 +10,7 @@ use super::{Pipeline, hindsight};
 use crate::evidence::decode::Decoder;
 use crate::evidence::join::Joiner;
 use crate::evidence::record::{Event, Record};
+use crate::evidence::signed;
 use crate::mirror::SharedMirror;
 use crate::plugin::{Spec, Start};
 use crate::spool;
@@ -229,6 +230,7 @@ impl Reader {
             let Some((number, line)) = self.lines.next()? else { return Ok(false) };
             let (record, link) = match self.decoder.decode_linked(line) {
                 Ok(decoded) => decoded,
+                Err(_) if signed::type_of(line).is_some_and(|it| it == signed::HEAD) => continue,
                 Err(cause) => return Err(anyhow!("{}:{number}: {cause}", self.lines.name)),
             };
             self.provenance.typed = self.decoder.is_typed();

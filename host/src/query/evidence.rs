@@ -66,11 +66,11 @@ impl Evidence {
     /// By a commit LSN, an action id, or a record's number.
     pub fn find(&self, wanted: &str, config: Option<&Config>) -> Result<Option<Group>> {
         if let Ok(lsn) = wanted.parse()
-            && let Some(group) = self.committed_at(lsn)?
+            && let Some(group) = self.committed_at(lsn, 0)?
         {
             return Ok(Some(group));
         }
-        match (self.of_action(spellings(wanted, config))?, wanted.parse()) {
+        match (self.of_action(spellings(wanted, config), 0)?, wanted.parse()) {
             (None, Ok(n)) => self.holding(n),
             (group, _) => Ok(group),
         }
@@ -83,9 +83,9 @@ impl Evidence {
     }
 
     /// The first with the action's ledger row or, failing that, with its marker.
-    fn of_action(&self, actions: Vec<String>) -> Result<Option<Group>> {
+    pub(super) fn of_action(&self, actions: Vec<String>, after: u64) -> Result<Option<Group>> {
         let filter = Filter { actions, ..Filter::default() };
-        let (mut scan, mut inner) = (Scan::new(&self.0, &filter, 0)?, None);
+        let (mut scan, mut inner) = (Scan::new(&self.0, &filter, after)?, None);
         while let Some(group) = scan.next()? {
             let own = group.first.record.action_field("action_id");
             if filter.actions.iter().any(|id| own == Some(id)) {
@@ -98,15 +98,15 @@ impl Evidence {
 
     pub fn latest_transaction(&self) -> Result<Option<Group>> {
         let last_commit = self.0.view()?.cursor()?.last_commit();
-        self.committed_at(last_commit)
+        self.committed_at(last_commit, 0)
     }
 
     pub fn sinks(&self, config: &Config) -> Result<Vec<SinkHealth>> {
-        Ok(self.0.view()?.sink_health(config.sinks.iter().map(|sink| &*sink.name))?)
+        Ok(self.0.view()?.sink_health(&config.sinks)?)
     }
 
-    fn committed_at(&self, lsn: Lsn) -> Result<Option<Group>> {
-        self.first(Filter { commit_lsn: Some(lsn), ..Filter::default() }, 0)
+    pub(super) fn committed_at(&self, lsn: Lsn, after: u64) -> Result<Option<Group>> {
+        self.first(Filter { commit_lsn: Some(lsn), ..Filter::default() }, after)
     }
 
     fn first(&self, filter: Filter, after: u64) -> Result<Option<Group>> {

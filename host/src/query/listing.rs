@@ -1,11 +1,12 @@
 //! Gives the records that fit a filter: those stored so far, or on and on as more are.
 
-use std::ops::ControlFlow;
+use std::ops::ControlFlow::{self, Continue};
 use std::time::Duration;
 
 use anyhow::Result;
 
 use super::evidence::Evidence;
+use crate::evidence::signed::ExportHead;
 use crate::store::filter::Filter;
 use crate::store::{Follower, Group, Revision, Revisions, Scan};
 
@@ -15,11 +16,14 @@ const FOLLOW_POLL: Duration = Duration::from_millis(100);
 pub enum Reading {
     OldestFirst,
     NewestFirst,
+    /// Oldest first, led by the signed head if there is one. That is to extend a head of this size.
+    Export(Option<u64>),
     /// Oldest first from past this record, and then each as it is stored.
     FollowingAfter(u64),
 }
 
 pub enum Seen<'a> {
+    SignedHead(&'a ExportHead),
     Group(&'a Group),
     /// While following: a transaction that was given has another verdict now.
     Revised(Revision),
@@ -49,6 +53,13 @@ impl Evidence {
         let mut scan = match reading {
             Reading::OldestFirst => Scan::new(&self.0, filter, 0)?,
             Reading::NewestFirst => Scan::newest_first(&self.0, filter, u64::MAX)?,
+            Reading::Export(earlier) => {
+                let (head, scan) = Scan::for_export(&self.0, filter, earlier)?;
+                if head.map_or(Ok(Continue(())), |it| see(Seen::SignedHead(&it)))?.is_break() {
+                    return Ok(());
+                }
+                scan
+            }
             Reading::FollowingAfter(n) => return self.follow(filter, n, see),
         };
         while let Some(group) = scan.next()?

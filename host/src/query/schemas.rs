@@ -120,3 +120,19 @@ pub struct Plugin {
     #[schema(required)]
     suspended: Option<String>,
 }
+
+#[derive(ToSchema)]
+pub struct Receipt {
+    v: u64,
+    /// Always `receipt`.
+    r#type: String,
+    /// Each has its `index` in the tree, the `path` that proves it, and the `record`.
+    records: Vec<Object>,
+    /// A C2SP tlog-checkpoint note.
+    checkpoint: String,
+    /// A signed note: the verdict, and that no other finding or gap bears on it.
+    statement: String,
+    /// With `extends`: the `size` of the earlier head, and the `path` that proves it.
+    #[schema(required = false)]
+    extends: Vec<Object>,
+}

@@ -5,6 +5,7 @@
 
 mod alert;
 mod grouping;
+mod heads;
 mod http;
 mod lines;
 mod proxy;
@@ -37,6 +38,10 @@ trait Sink: Send {
 
     fn deliver(&mut self, alerts: &[Alert]) -> Result<(), Undelivered>;
 
+    fn deliver_head(&mut self, _id: &str, _json: &str) -> Result<(), Undelivered> {
+        Err("this kind of sink takes no heads".to_owned().into())
+    }
+
     /// How long to wait after a delivery, while more alerts gather.
     fn rest(&self) -> Duration {
         Duration::ZERO
@@ -46,8 +51,8 @@ trait Sink: Send {
 fn open(config: &SinkConfig) -> Result<Box<dyn Sink>> {
     let open = || {
         anyhow::Ok::<Box<dyn Sink>>(match &config.destination {
-            Destination::File(path) => Box::new(lines::File(path.clone())),
-            Destination::Stdout => Box::new(lines::Stdout),
+            Destination::File(path) => Box::new(lines::Lines::File(path.clone())),
+            Destination::Stdout => Box::new(lines::Lines::Stdout),
             Destination::Webhook { url, secret } => {
                 Box::new(webhook::Webhook::new(http::Endpoint::new(url, config.timeout)?, secret)?)
             }

@@ -19,7 +19,7 @@ pub struct Cleared {
 /// Of one sink, or of all that have any.
 fn queues(location: &Location, only: Option<&str>) -> Result<Vec<SetAside>> {
     let mut queues = Vec::new();
-    for sink in location.open()?.view()?.sink_health([].into_iter())? {
+    for sink in location.open()?.view()?.sink_health(&[])? {
         if sink.set_aside > 0 && only.is_none_or(|name| name == sink.name) {
             queues.push(SetAside::new(location.open()?, sink.name));
         }

@@ -29,6 +29,18 @@ impl Webhook {
         let key = key.context("its secret must be whsec_ and 16 or more bytes in base64; make one with `echo whsec_$(openssl rand -base64 32)`")?;
         Ok(Self { endpoint, mac: hmac_sha256(&key) })
     }
+
+    fn post(&self, id: &str, body: &str) -> Result<(), Undelivered> {
+        let seconds = (Time::now().unix_micros() / 1_000_000).to_string();
+        let mac = self.mac.clone().chain_update(format!("{id}.{seconds}.{body}"));
+        let signature = format!("v1,{}", STANDARD.encode(mac.finalize().into_bytes()));
+        let headers = [
+            ("webhook-id", id),
+            ("webhook-timestamp", &seconds),
+            ("webhook-signature", &signature),
+        ];
+        self.endpoint.post(&headers, body)
+    }
 }
 
 impl Sink for Webhook {
@@ -37,24 +49,10 @@ impl Sink for Webhook {
     }
 
     fn deliver(&mut self, alerts: &[Alert]) -> Result<(), Undelivered> {
-        alerts.iter().try_for_each(|alert| {
-            let (id, body, seconds) =
-                (&alert.id, alert.json(), (Time::now().unix_micros() / 1_000_000).to_string());
-            let tag = self
-                .mac
-                .clone()
-                .chain_update(format!("{id}.{seconds}.{body}"))
-                .finalize()
-                .into_bytes();
-            let signature = format!("v1,{}", STANDARD.encode(tag));
-            self.endpoint.post(
-                &[
-                    ("webhook-id", id),
-                    ("webhook-timestamp", &seconds),
-                    ("webhook-signature", &signature),
-                ],
-                &body,
-            )
-        })
+        alerts.iter().try_for_each(|alert| self.post(&alert.id, &alert.json()))
+    }
+
+    fn deliver_head(&mut self, id: &str, json: &str) -> Result<(), Undelivered> {
+        self.post(id, json)
     }
 }

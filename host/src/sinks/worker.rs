@@ -7,6 +7,7 @@ use anyhow::Result;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use flume::RecvTimeoutError;
 
+use super::heads::HeadSender;
 use super::route::{Advance, Route};
 use super::{Sink, Undelivered};
 use crate::config::sink::SinkConfig;
@@ -27,6 +28,7 @@ pub struct SinkWorker {
 
 struct Driver {
     route: Route,
+    heads: Option<HeadSender>,
     woken: flume::Receiver<()>,
     deadline: Arc<OnceLock<Instant>>,
     /// When the deliveries so far are to be noted.
@@ -43,7 +45,8 @@ impl SinkWorker {
         let outbox = Outbox::new(location.open()?, &config.name)?;
         let deadline = Arc::<OnceLock<_>>::default();
         let route = Route::new(config, location.connector.clone(), sink, outbox);
-        let driver = Driver { route, woken, deadline: deadline.clone(), note_at: None };
+        let heads = config.heads_every.map(HeadSender::new);
+        let driver = Driver { route, heads, woken, deadline: deadline.clone(), note_at: None };
         std::thread::Builder::new().name("sink".into()).spawn(move || {
             driver.run();
             drop(ending);
@@ -76,7 +79,9 @@ impl Driver {
         loop {
             // Read first, so that nothing stored before the end was announced is left behind.
             let ending = self.deadline.get().is_some();
-            let goes_on = match self.deliver_next(ending) {
+            let advance = self.deliver_next(ending);
+            self.send_head(ending && matches!(advance, Ok(Advance::Idle)));
+            let goes_on = match advance {
                 Ok(Advance::Idle) => !ending && self.wait_for_alerts(),
                 Ok(Advance::Folded) => !self.woken.is_disconnected(),
                 Ok(Advance::Sent) => {
@@ -122,6 +127,13 @@ impl Driver {
         Ok(advance)
     }
 
+    fn send_head(&mut self, is_last: bool) {
+        let heads = self.heads.as_mut().filter(|heads| is_last || heads.due <= Instant::now());
+        if heads.is_some_and(|heads| heads.send(&mut self.route)) {
+            self.note_at = Some(Instant::now());
+        }
+    }
+
     fn note_deliveries(&mut self) {
         if self.note_at.is_some() {
             // If the store cannot even take this, the committer is saying so.
@@ -132,7 +144,8 @@ impl Driver {
     /// Returns false if the thread should end.
     fn wait_for_alerts(&self) -> bool {
         let summary_at = self.route.until_summary().map(|wait| Instant::now() + wait);
-        match self.note_at.into_iter().chain(summary_at).min() {
+        let head_at = self.heads.as_ref().map(|heads| heads.due);
+        match [self.note_at, summary_at, head_at].into_iter().flatten().min() {
             Some(due) => self.woken.recv_deadline(due) != Err(RecvTimeoutError::Disconnected),
             None => self.woken.recv().is_ok(),
         }

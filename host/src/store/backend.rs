@@ -29,6 +29,12 @@ pub trait Backend: Send {
     /// one. If the head is already the commit's own, an earlier try was stored, and this succeeds.
     fn commit(&mut self, commit: &Commit) -> Result<()>;
 
+    /// Before the commit of a head that was signed. It needs the lease.
+    fn note_signed(&mut self, head: Head) -> Result<()>;
+
+    /// The last head noted, unless a later one may have been noted in what this is a copy of.
+    fn last_signed(&self) -> Option<Head>;
+
     /// For what is not evidence: it needs no lease, and a crash may lose it.
     fn post(&self, changes: &[Change]) -> Result<()>;
 
@@ -105,6 +111,7 @@ pub enum Space {
     Sinks,
     Requests,
     Bases,
+    Log,
 }
 
 #[derive(Debug, Clone)]

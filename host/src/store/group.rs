@@ -54,21 +54,21 @@ impl Group {
 
     /// The first record's line, with the verdict that an export adds to a transaction.
     pub fn exported_line(&self) -> String {
-        self.with_verdict(self.first.line())
+        with_verdict(self.first.line(), self.verdict)
     }
 
     /// It has `changes_omitted`, and does not match its hash.
     pub fn exported_line_without_changes(&self) -> String {
-        self.with_verdict(self.first.line_without_changes())
+        with_verdict(self.first.line_without_changes(), self.verdict)
     }
+}
 
-    fn with_verdict(&self, mut line: String) -> String {
-        if let Some(verdict) = self.verdict {
-            line.pop();
-            line.extend([r#","verdict":""#, verdict.into_str(), r#""}"#]);
-        }
-        line
+pub(super) fn with_verdict(mut line: String, verdict: Option<Verdict>) -> String {
+    if let Some(verdict) = verdict {
+        line.pop();
+        line.extend([r#","verdict":""#, verdict.into_str(), r#""}"#]);
     }
+    line
 }
 
 /// What one snapshot's gaps and cursor say of each history.

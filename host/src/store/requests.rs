@@ -26,6 +26,8 @@ pub type RequestId = u64;
 #[serde(rename_all = "snake_case")]
 pub enum Request {
     Prune(Cutoff),
+    /// The note of a `PruneOrder`, which is the only way to ask a host that signs.
+    SignedPrune(String),
     /// It gets no answer: the store's silences show when it has been followed.
     Silence(Order),
     /// Nor do these two: the store lists the requests of their kinds that were last followed.

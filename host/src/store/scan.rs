@@ -11,7 +11,9 @@ use super::filter::{Filter, Fit};
 use super::group::{Group, Judge};
 use super::handle::Store;
 use super::values::key;
+use super::view::View;
 use crate::evidence::chain::Head;
+use crate::evidence::signed::ExportHead;
 use crate::text::counted;
 
 /// It reads up to the head as it was at the start. It holds no snapshot between calls, so a slow
@@ -41,10 +43,24 @@ pub struct Scan<'a> {
 
 impl<'a> Scan<'a> {
     pub fn new(store: &'a Store, filter: &'a Filter, after: u64) -> Result<Self> {
+        Self::as_of(store, &store.view()?, filter, after)
+    }
+
+    /// Of every record, with the signed head that covers just those. `earlier` is the size of a
+    /// saved head.
+    pub fn for_export(
+        store: &'a Store,
+        filter: &'a Filter,
+        earlier: Option<u64>,
+    ) -> Result<(Option<ExportHead>, Self)> {
         let view = store.view()?;
+        Ok((view.export_head(earlier)?, Self::as_of(store, &view, filter, 0)?))
+    }
+
+    fn as_of(store: &'a Store, view: &View<'_>, filter: &'a Filter, after: u64) -> Result<Self> {
         let (mut gaps_in_reach, pruned_at_start) = (0, view.state(key::PRUNED_THROUGH)?);
         let judge =
-            Judge::of(&view, |gap| gaps_in_reach += u64::from(filter.could_lose_changes_in(gap)))?;
+            Judge::of(view, |gap| gaps_in_reach += u64::from(filter.could_lose_changes_in(gap)))?;
         Ok(Self {
             store,
             filter,

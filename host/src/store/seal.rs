@@ -11,6 +11,7 @@ use super::block::index::Summary;
 use super::block::run::{Content, Run};
 use super::block::spooled::SpooledBlock;
 use super::block::{compress, compress_against};
+use super::log::Tree;
 use super::outbox::batch::AlertBatch;
 use super::update::Packed;
 use super::values::{self, Extent, StoredGap, key};
@@ -33,6 +34,8 @@ pub struct Sealer {
     written_runs: usize,
     written_blocks: usize,
     base: Option<Base>,
+    /// Once signing has started.
+    pub tree: Option<Tree>,
 }
 
 /// A large boundary that later ones are stored as differences from.
@@ -56,9 +59,19 @@ impl Sealer {
         Extent { head, released_through }: Extent,
         history: u32,
         base: Option<Base>,
+        tree: Option<Tree>,
     ) -> Self {
         let tail = Vec::new();
-        Self { head, released_through, history, tail, written_runs: 0, written_blocks: 0, base }
+        Self {
+            head,
+            released_through,
+            history,
+            tail,
+            written_runs: 0,
+            written_blocks: 0,
+            base,
+            tree,
+        }
     }
 
     pub fn head(&self) -> Head {
@@ -73,7 +86,7 @@ impl Sealer {
     }
 
     /// Adds the updates to a commit, as the next in the chain.
-    pub fn seal(&mut self, updates: &[Packed], commit: &mut Commit) {
+    pub fn seal<'a>(&mut self, updates: impl IntoIterator<Item = &'a Packed>, commit: &mut Commit) {
         commit.expected = self.head;
         for update in updates {
             for (sink, indexes) in &update.alerts {
@@ -110,9 +123,12 @@ impl Sealer {
         }
         let before = self.head;
         let mut hashes = Vec::with_capacity(run.unsealed.len());
-        for record in &run.unsealed {
+        for (record, outline) in run.unsealed.iter().zip(&run.outlines) {
             self.head = record.seal(self.head);
             hashes.push(self.head.hash);
+            if let Some(tree) = &mut self.tree {
+                tree.add(self.head, outline, &mut commit.changes);
+            }
         }
         match &run.content {
             Content::Small(bytes) => {

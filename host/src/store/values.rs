@@ -19,6 +19,7 @@ pub mod key {
     pub const CONDITION: &str = "condition";
     pub const PRUNED_THROUGH: &str = "pruned_through";
     pub const EXTENT: &str = "extent";
+    pub const LOG: &str = "log";
 }
 
 /// How far the chain goes, under a checksum. Formats 1 and 2 have none until they gain a record.

@@ -12,12 +12,13 @@ use super::block::{BlockReader, Entry};
 use super::error::{Result, StoreError};
 use super::group::{Group, Judge};
 use super::handle::Store;
+use super::log::TreeCheck;
 use super::terms;
 use super::values::{self, StoredGap};
 use super::view::View;
-use crate::evidence::chain::{Hash, Head};
+use crate::evidence::chain::Head;
 use crate::evidence::record::Record;
-use crate::evidence::verify::{Fault, Read, Verified, Verifier};
+use crate::evidence::verify::{Against, Fault, Read, Verified, Verifier};
 
 /// Blocks are checked side by side, this many for each thread at a time.
 const BLOCKS_PER_THREAD: usize = 4;
@@ -39,8 +40,9 @@ struct CheckedBlock {
 }
 
 /// Follows the chain in order.
-struct Walk {
-    verifier: Verifier,
+struct Walk<'a> {
+    verifier: Verifier<'a>,
+    tree: Option<TreeCheck<'a>>,
     /// `None` if the tables cannot be read, which is a fault of its own.
     judge: Option<Judge>,
     /// `None` before the first boundary.
@@ -50,28 +52,42 @@ struct Walk {
     beside_chain: Option<Fault>,
 }
 
-/// `wanted_head` is a hash noted earlier, which the chain must hold.
-pub fn verify(store: &Store, wanted_head: Option<Hash>) -> Result<Verified> {
+pub fn verify(store: &Store, against: Against<'_>) -> Result<Verified> {
     // One snapshot, or a prune in the meantime would look like tampering.
     let view = store.view()?;
+    let log = view.log();
     let mut walk = Walk {
-        verifier: Verifier::new(wanted_head),
+        verifier: Verifier::new(against),
+        tree: None,
         judge: Judge::of(&view, |_| {}).ok(),
         history: None,
         gaps: BTreeMap::new(),
         beside_chain: None,
     };
+    let mut tree_begun = Ok(());
+    // A log that cannot be read is found among the tables.
+    if let Ok(Some(log)) = &log {
+        tree_begun = TreeCheck::new(&view, log).and_then(|tree| {
+            walk.verifier.add_signed_head(Ok(tree.reader.export_head(None)?));
+            walk.tree = Some(tree);
+            Ok(())
+        });
+    }
     if let Some(damage) = damage_in(walk.read_all(&view))? {
         walk.verifier.fail_next(format!("cannot be read: {damage}"));
     }
-    let mut verified = walk.verifier.finish_exactly();
-    let in_tables = match check_tables(&view, &walk.gaps, &verified) {
+    let reader = walk.tree.as_ref().map(|tree| &tree.reader);
+    let prove = |earlier| Some(reader?.prove_extension(earlier, reader?.size).ok()??.path);
+    let mut verified = walk.verifier.finish_exactly(prove);
+    let in_tree = tree_begun.and_then(|()| walk.tree.map_or(Ok(()), TreeCheck::finish));
+    let in_tables = match in_tree.and_then(|()| check_tables(&view, &walk.gaps, &verified)) {
         Ok(fault) => fault,
         Err(error) => damage_in(Err(error))?.map(|damage| {
             Fault::new(verified.head.n, format!("ends a store that is damaged: {damage}"))
         }),
     };
     verified.fault = verified.fault.take().or(walk.beside_chain).or(in_tables);
+    verified.signature.take_if(|_| verified.fault.is_some());
     Ok(verified)
 }
 
@@ -82,7 +98,7 @@ fn damage_in(result: Result<()>) -> Result<Option<String>> {
     }
 }
 
-impl Walk {
+impl Walk<'_> {
     fn read_all(&mut self, view: &View<'_>) -> Result<()> {
         let at_once = rayon::current_num_threads().min(MAX_THREADS) * BLOCKS_PER_THREAD;
         let mut blocks = Vec::new();
@@ -120,6 +136,9 @@ impl Walk {
             for (entry, (matches_hash, matches_digest)) in group.entries().zip(&mut matches) {
                 let Entry { n, prev, hash, record, .. } = entry;
                 self.note_context(heading.history, entry);
+                if let Some(tree) = &mut self.tree {
+                    tree.add(entry);
+                }
                 self.verifier.add(Read {
                     record,
                     n: *n,
@@ -184,6 +203,7 @@ fn check_tables(
     verified: &Verified,
 ) -> Result<Option<Fault>> {
     view.check_end()?;
+    view.log()?;
     for &space in Space::VARIANTS {
         view.values(space, &values::all(), |_, _| Ok(Continue(())))?;
     }

@@ -6,11 +6,11 @@ use serde::de::DeserializeOwned;
 
 use super::backend::{Flow, Heading, Keys, Snapshot, Space};
 use super::block::index::Index;
-use super::block::{self, BlockReader, Entry};
+use super::block::{self, BlockReader, Entry, body};
 use super::error::{Result, StoreError};
 use super::values::{self, Extent, StoredGap, key};
 use crate::boundary::tracker::{Cursor, KnownCatalog};
-use crate::evidence::chain::Head;
+use crate::evidence::chain::{Hash, Head};
 use crate::evidence::record::{Kind, Record};
 
 pub struct View<'a>(pub(super) Box<dyn Snapshot + 'a>);
@@ -183,6 +183,19 @@ impl View<'_> {
     ) -> Result<Vec<Entry>> {
         let (body, base) = self.body(heading)?;
         reader.read(heading, &body, &base)
+    }
+
+    /// Those of a block's records, without unpacking them if that can be avoided.
+    pub(super) fn hashes(&self, heading: &Heading) -> Result<Vec<Hash>> {
+        if heading.first_n == heading.last.n {
+            return Ok(vec![heading.last.hash]);
+        }
+        let stored = self.0.body(heading.last.n)?;
+        if body::is_sealed(&stored) {
+            return Ok(body::decode(heading, &stored)?.hashes.iter().copied().map(Hash).collect());
+        }
+        let entries = BlockReader::default().read(heading, &stored, &[])?;
+        Ok(entries.iter().map(|entry| entry.hash).collect())
     }
 
     /// The last record that was pruned; 0 if none was.

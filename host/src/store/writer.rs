@@ -7,10 +7,12 @@ use super::backend::{Commit, Holder, Space};
 use super::block;
 use super::error::{Result, StoreError};
 use super::handle::Store;
+use super::log::{Occasion, Signed, Signer, Tree};
 use super::seal::{Base, Sealer};
 use super::update::Packed;
 use super::values::{self, Extent};
 use super::view::View;
+use crate::evidence::record::{Record, Severity};
 
 /// `status` takes the lease for an instant, to see whether it is held.
 const LEASE_PATIENCE: Duration = Duration::from_secs(1);
@@ -50,7 +52,10 @@ pub struct Writer {
     pub(super) store: Store,
     holder: Holder,
     /// As of the last commit that is known to be stored.
-    sealer: Sealer,
+    pub(super) sealer: Sealer,
+    pub(super) signer: Option<Signer>,
+    /// It has added some by itself, since this was last asked.
+    pub(super) has_new_alerts: bool,
     /// Not sealed until they are committed, so that a prune can pass them on a full disk.
     waiting: Vec<Packed>,
     in_doubt: Option<Attempt>,
@@ -62,6 +67,7 @@ struct Attempt {
     sealer: Sealer,
     /// How many of the waiting updates it holds.
     updates: usize,
+    signed: Option<Signed>,
 }
 
 impl Writer {
@@ -76,9 +82,17 @@ impl Writer {
         })?;
         let head = view.head()?;
         let extent = view.extent()?.unwrap_or(Extent { head, released_through: head.n });
-        let sealer = Sealer::new(extent, history, last_base(&view)?);
+        let sealer = Sealer::new(extent, history, last_base(&view)?, Tree::resume(&view)?);
         drop(view);
-        Ok(Self { store, holder, sealer, waiting: Vec::new(), in_doubt: None })
+        Ok(Self {
+            store,
+            holder,
+            sealer,
+            signer: None,
+            has_new_alerts: false,
+            waiting: Vec::new(),
+            in_doubt: None,
+        })
     }
 
     pub fn store(&self) -> &Store {
@@ -96,12 +110,18 @@ impl Writer {
     /// it again: nothing is lost, and nothing is stored twice.
     pub fn commit(&mut self) -> Result<()> {
         self.settle()?;
-        if self.waiting.is_empty() {
+        let is_signing_due = self.head_n() > 0 && self.signer.as_ref().is_some_and(Signer::is_due);
+        if self.waiting.is_empty() && !is_signing_due {
             return Ok(());
         }
-        let (mut commit, mut sealer) = (Commit::default(), self.sealer.clone());
-        sealer.seal(&self.waiting, &mut commit);
-        self.send(Attempt { commit, sealer, updates: self.waiting.len() })
+        let updates = (&self.waiting[..], Occasion::Append);
+        let attempt = self.seal(self.sealer.clone(), updates, Commit::default())?;
+        self.send(Attempt { updates: self.waiting.len(), ..attempt })
+    }
+
+    /// Whether it has added alerts by itself, since the last call.
+    pub fn take_new_alerts(&mut self) -> bool {
+        std::mem::take(&mut self.has_new_alerts)
     }
 
     /// Tells `status`, in any process, why nothing is being stored.
@@ -127,19 +147,49 @@ impl Writer {
     }
 
     /// Commits a change to old blocks, with the update that records it, ahead of those that wait.
-    pub(super) fn commit_rewrite(&mut self, mut commit: Commit, update: Packed) -> Result<()> {
+    /// `tree` is as the change leaves it.
+    pub(super) fn commit_rewrite(
+        &mut self,
+        commit: Commit,
+        update: Packed,
+        tree: Option<Tree>,
+    ) -> Result<()> {
         let mut sealer = self.sealer.clone();
         sealer.forget_tail();
-        sealer.seal(&[update], &mut commit);
-        self.send(Attempt { commit, sealer, updates: 0 })
+        sealer.tree = tree;
+        let attempt = self.seal(sealer, (&[update], Occasion::Prune), commit)?;
+        self.send(attempt)
+    }
+
+    fn seal(
+        &self,
+        mut sealer: Sealer,
+        updates: (&[Packed], Occasion),
+        mut commit: Commit,
+    ) -> Result<Attempt> {
+        let mut signed = None;
+        match &self.signer {
+            Some(signer) => signed = signer.seal(&self.store, &mut sealer, updates, &mut commit)?,
+            None => sealer.seal(updates.0, &mut commit),
+        }
+        if signed.is_some() || commit.head != commit.expected {
+            commit.changes.extend(sealer.tree.as_ref().map(Tree::saved));
+        }
+        Ok(Attempt { commit, sealer, updates: 0, signed })
     }
 
     fn send(&mut self, attempt: Attempt) -> Result<()> {
-        let result = self.store.backend.commit(&attempt.commit);
-        match result {
-            Ok(()) => self.finish(attempt),
-            Err(StoreError::OutcomeUnknown(_)) => self.in_doubt = Some(attempt),
-            Err(_) => {}
+        let backend = &mut self.store.backend;
+        let noted = match attempt.signed.as_ref().is_some_and(|it| it.has_new_records) {
+            true => backend.note_signed(attempt.commit.head),
+            false => Ok(()),
+        };
+        let result = noted.and_then(|()| backend.commit(&attempt.commit));
+        match (&result, &mut self.signer, &attempt.signed) {
+            (Ok(()), ..) => self.finish(attempt),
+            (Err(StoreError::OutcomeUnknown(_)), ..) => self.in_doubt = Some(attempt),
+            (Err(_), Some(signer), Some(signed)) => signer.note_refused(signed),
+            (Err(_), ..) => {}
         }
         result
     }
@@ -147,6 +197,17 @@ impl Writer {
     fn finish(&mut self, attempt: Attempt) {
         self.sealer = attempt.sealer;
         self.waiting.drain(..attempt.updates);
+        let (Some(signer), Some(signed)) = (&mut self.signer, attempt.signed) else { return };
+        signer.note_stored(&signed);
+        let Some(notice) = signed.notice.map(|it| Record::Event(Box::new(it))) else { return };
+        self.has_new_alerts = true;
+        match notice.concern() {
+            Some(it) if it.severity == Severity::Info => {
+                tracing::info!("{}: {}", self.store.connector, it.message);
+            }
+            Some(it) => tracing::warn!("{}: {}", self.store.connector, it.message),
+            None => {}
+        }
     }
 }
 

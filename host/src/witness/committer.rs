@@ -72,7 +72,7 @@ impl Committer {
         }
         self.save_health();
         self.write()?;
-        if has_alerts {
+        if self.writer.take_new_alerts() || has_alerts {
             self.sinks.wake();
         }
         self.publish(label)
@@ -135,6 +135,7 @@ impl Committer {
         }
         if let Some(config) = label.config {
             self.sinks.reconfigure(&config)?;
+            self.writer.sign_as(&config)?;
         }
         for waiting in label.waiting {
             let _ = waiting.send(());

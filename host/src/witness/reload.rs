@@ -10,7 +10,7 @@ use tokio::sync::watch;
 
 use super::runtime::panicked;
 use super::stats::SharedStats;
-use crate::config::{Config, Connector};
+use crate::config::{Config, Connector, SigningConfig};
 use crate::files::Changes;
 use crate::pg::Dsn;
 use crate::plugin::directory::{Loader, PluginFolder, all_loaded};
@@ -23,6 +23,7 @@ pub fn load_config(connector: &Connector, text: &str) -> Result<Config> {
     let config = Config::parse(connector, text)?.runnable()?;
     Dsn::parse(&config.dsn()?)?;
     config.assembly()?;
+    config.signing.as_ref().map(SigningConfig::key).transpose()?;
     crate::sinks::check(&config)?;
     Ok(config)
 }

@@ -46,7 +46,7 @@ pub struct Storing {
 
 impl Storing {
     /// It runs until the sender is dropped.
-    pub fn start(writer: Writer, links: StoringLinks) -> Result<(flume::Sender<Batch>, Self)> {
+    pub fn start(mut writer: Writer, links: StoringLinks) -> Result<(flume::Sender<Batch>, Self)> {
         let StoringLinks {
             location,
             config,
@@ -58,6 +58,7 @@ impl Storing {
             stop,
             is_bounded,
         } = links;
+        writer.sign_as(&config)?;
         let (batches, batch_queue) = flume::bounded(QUEUE_LENGTH);
         let (parcels, parcel_queue) = sync_channel(parcel::queue_length());
         let store = location.open()?;

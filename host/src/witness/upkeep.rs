@@ -15,6 +15,8 @@ use crate::store::{Cutoff, Pruning, Request, RequestId, StoreError, Writer};
 const REQUEST_POLL: Duration = Duration::from_millis(100);
 const LONGEST_RETENTION_PERIOD: Duration = Duration::from_secs(3600);
 const SHORTEST_RETENTION_PERIOD: Duration = Duration::from_secs(1);
+const NOT_SIGNED: &str =
+    "the request is not signed with the key that it signs with; export that one";
 
 /// When `store.retention` is applied.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -121,11 +123,20 @@ impl Upkeep {
         }
         self.askers.see(&requests, writer)?;
         for (id, request) in requests {
-            if let (Request::Prune(cutoff), None) = (request, &self.job) {
-                writer.answer(id, &Request::Taken)?;
-                self.job = Some((Pruning::new(writer, cutoff), Some(id)));
-                break;
-            }
+            let pruning = match request {
+                _ if self.job.is_some() => break,
+                Request::Prune(cutoff) => {
+                    (!writer.is_signing()).then(|| Pruning::new(writer, cutoff))
+                }
+                Request::SignedPrune(note) => {
+                    writer.open_prune_order(&note).map(|order| Pruning::ordered(writer, &order))
+                }
+                _ => continue,
+            };
+            let answer =
+                if pruning.is_some() { Request::Taken } else { Request::Failed(NOT_SIGNED.into()) };
+            writer.answer(id, &answer)?;
+            self.job = pruning.map(|pruning| (pruning, Some(id)));
         }
         Ok(())
     }

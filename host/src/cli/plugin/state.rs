@@ -54,7 +54,8 @@ pub fn run(args: Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     };
     let (before, keys) = (stored.len() as u64, entries.len() as u64);
     let by = select::named_or_user(args.by);
-    plugin_state::replace(&location, name, entries, by)?;
+    let config = args.select.config_at_hand(common);
+    plugin_state::replace(&location, config.as_ref(), name, entries, by)?;
     if common.json {
         out.json(&json!({"plugin": name, "keys": keys}))?;
     } else {

@@ -11,11 +11,12 @@ use serde::Serialize;
 
 pub use self::fault::Fault;
 use self::links::Links;
-use self::rests::Rests;
+pub use self::rests::Rests;
 use self::verdicts::Verdicts;
 use super::chain::{self, Hash, Head};
 use super::decode::{Decoder, Link};
 use super::record::Record;
+use super::signed::{self, Audit, ExportHead, Node, Signature, Trust};
 use super::verdict::Verdict;
 
 #[derive(Debug, Default, Serialize)]
@@ -31,6 +32,20 @@ pub struct Verified {
     pub head: Head,
     pub pruned_through: Option<u64>,
     pub fault: Option<Fault>,
+    /// What a key that was given vouches for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Signature>,
+    /// It has a signed head, and no key was given to check that with.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub signature_unchecked: bool,
+}
+
+/// What a chain is held against, besides itself.
+#[derive(Default, Clone, Copy)]
+pub struct Against<'a> {
+    /// A hash noted earlier, which the chain must hold.
+    pub head: Option<Hash>,
+    pub trust: Option<&'a Trust>,
 }
 
 /// One record as it was read, with what was found of it alone.
@@ -48,7 +63,7 @@ pub struct Read<'a> {
 /// Takes records one at a time, and judges at the end: only a later record can tell a break that
 /// `prune` made from any other, or settle a verdict.
 #[derive(Default)]
-pub struct Verifier {
+pub struct Verifier<'a> {
     decoder: Decoder,
     verified: Verified,
     links: Links,
@@ -56,22 +71,35 @@ pub struct Verifier {
     verdicts: Verdicts,
     /// The first record that is wrong in itself, with how many were read before it.
     changed: Option<(u64, Fault)>,
-    wanted_head: Option<Hash>,
+    against: Against<'a>,
     has_wanted_head: bool,
+    /// Once a signed head has come. The error follows "a head that".
+    audit: Option<Result<Audit<'a>, String>>,
 }
 
-impl Verifier {
-    /// `wanted_head` is a hash noted earlier, which the chain must hold.
-    pub fn new(wanted_head: Option<Hash>) -> Self {
-        Self { wanted_head, ..Self::default() }
+impl<'a> Verifier<'a> {
+    pub fn new(against: Against<'a>) -> Self {
+        Self { against, ..Self::default() }
     }
 
     /// Takes a line of an export.
     pub fn add_line(&mut self, line: &str) {
-        if let Err(problem) = self.read_line(line) {
+        let is_first = self.verified.records == 0
+            && self.audit.is_none()
+            && !self.verified.signature_unchecked;
+        if is_first && signed::type_of(line).is_some_and(|it| it == signed::HEAD) {
+            let head = ExportHead::parse(line);
+            self.add_signed_head(head.map_err(|cause| format!("is not valid: {cause}")));
+        } else if let Err(problem) = self.read_line(line) {
             self.fail_next(problem);
             self.verified.records += 1;
         }
+    }
+
+    /// Before any record.
+    pub fn add_signed_head(&mut self, head: Result<ExportHead, String>) {
+        self.audit = self.against.trust.map(|trust| Audit::begin(trust, head?));
+        self.verified.signature_unchecked = self.audit.is_none();
     }
 
     fn read_line(&mut self, line: &str) -> Result<(), String> {
@@ -114,7 +142,10 @@ impl Verifier {
         let head = Head { n: read.n, hash: read.hash };
         self.links.add(before, read.prev, head, read.record);
         self.verdicts.add(read.n, read.record, read.verdict);
-        self.has_wanted_head |= self.wanted_head == Some(read.hash);
+        self.has_wanted_head |= self.against.head == Some(read.hash);
+        if let Some(Ok(audit)) = &mut self.audit {
+            audit.add(head);
+        }
         self.verified.digests_recomputed += u64::from(read.matches_digest == Some(true));
         self.verified.records += 1;
         self.verified.head = head;
@@ -131,23 +162,30 @@ impl Verifier {
 
     /// For an export, which may have been cut short or printed as it grew.
     pub fn finish(self) -> Verified {
-        // A head that is the last record says that nothing was cut off.
-        let is_whole = self.wanted_head == Some(self.verified.head.hash);
-        self.judge(is_whole, true)
+        // A head that is signed, or is the last record, says that nothing was cut off.
+        let is_whole = self.against.head == Some(self.verified.head.hash);
+        let is_whole = is_whole || self.against.trust.is_some();
+        self.judge(is_whole, true, |_| None)
     }
 
-    /// For a store, whose verdicts must be exactly those of its records.
-    pub fn finish_exactly(self) -> Verified {
-        self.judge(true, false)
+    /// For a store, whose verdicts must be exactly those of its records. `prove` shows how its
+    /// signed head extends a tree of an earlier size.
+    pub fn finish_exactly(self, prove: impl FnMut(u64) -> Option<Vec<Node>>) -> Verified {
+        self.judge(true, false, prove)
     }
 
-    fn judge(self, is_whole: bool, may_be_outdated: bool) -> Verified {
+    fn judge(
+        self,
+        is_whole: bool,
+        may_be_outdated: bool,
+        prove: impl FnMut(u64) -> Option<Vec<Node>>,
+    ) -> Verified {
         let mut verified = self.verified;
         let pruned = self.links.pruned();
         let in_chain = [self.changed, self.links.first_unexplained_break()];
         let in_chain = in_chain.into_iter().flatten().min_by_key(|(index, _)| *index);
         let is_anchor = |hash: &Hash| pruned.is_some_and(|it| it.through_hash == hash.to_string());
-        let missing_head = self.wanted_head.filter(|it| !self.has_wanted_head && !is_anchor(it));
+        let missing_head = self.against.head.filter(|it| !self.has_wanted_head && !is_anchor(it));
         let missing_head = missing_head.map(|wanted| {
             let or_pruned =
                 if pruned.is_some() { ", unless that head is among the pruned records" } else { "" };
@@ -158,18 +196,32 @@ impl Verifier {
                 ),
             )
         });
+        let pruned_through = pruned.map(|pruned| pruned.through);
+        let audited = self.against.trust.map(|_| match self.audit {
+            Some(Ok(audit)) => audit.finish(verified.head, pruned_through.unwrap_or(0), prove),
+            Some(Err(why)) => {
+                Err(Fault::new(verified.head.n, format!("is under a head that {why}")))
+            }
+            None => Err(Fault::new(verified.head.n, "is under no signed head, nor is any other")),
+        });
+        let (signature, unsigned) = match audited.transpose() {
+            Ok(signature) => (signature, None),
+            Err(fault) => (None, Some(fault)),
+        };
         let verdicts = self.verdicts.finish();
         let misstated = [
             verdicts.first_wrong,
             verdicts.first_unconfirmed.filter(|_| is_whole),
-            verdicts.first_outdated.filter(|_| !may_be_outdated),
+            verdicts.first_outdated.filter(|_| !may_be_outdated || signature.is_some()),
         ];
         let misstated = misstated.into_iter().flatten().min_by_key(|fault| fault.n);
-        verified.fault = in_chain.map(|(_, fault)| fault).or(missing_head).or(misstated);
+        let in_chain = in_chain.map(|(_, fault)| fault);
+        verified.fault = in_chain.or(unsigned).or(missing_head).or(misstated);
+        verified.signature = signature.filter(|_| verified.fault.is_none());
         verified.verdicts_confirmed = verdicts.confirmed;
         verified.verdicts_unconfirmed = verdicts.unconfirmed;
         verified.verdicts_outdated = verdicts.outdated;
-        verified.pruned_through = pruned.map(|pruned| pruned.through);
+        verified.pruned_through = pruned_through;
         verified
     }
 }

@@ -39,7 +39,7 @@ const TRUE: [&str; 5] = ["clean", "violation", "unverifiable", "unverifiable", "
 const NUMBERS: [u64; 5] = [2, 4, 6, 8, 11];
 
 fn verified(lines: &[String], head: Option<Hash>) -> Verified {
-    let mut verifier = Verifier::new(head);
+    let mut verifier = Verifier::new(super::Against { head, trust: None });
     lines.iter().for_each(|line| verifier.add_line(line));
     verifier.finish()
 }

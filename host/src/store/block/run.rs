@@ -18,6 +18,7 @@ use crate::evidence::compact::{Compact, Compactor};
 use crate::evidence::encode::{self, Seams};
 use crate::evidence::record::{Gap, Record};
 use crate::evidence::transaction::Transaction;
+use crate::store::log::Outline;
 
 /// A reader holds one block at a time, so a run ends at the first record past this weight.
 const MAX_WEIGHT: usize = 1 << 20;
@@ -49,6 +50,8 @@ pub struct Run {
     /// That of the boundary which leads it, if one does.
     pub history: Option<u32>,
     pub unsealed: Vec<Unsealed>,
+    /// One for each of those.
+    pub outlines: Vec<Outline>,
     pub gaps: Vec<Gap>,
     pub summary: Arc<Summary>,
     pub content: Content,
@@ -195,6 +198,7 @@ impl<'a> Packer<'a> {
         Run {
             history,
             unsealed: self.unsealed,
+            outlines: records.iter().map(Outline::of).collect(),
             gaps: records.iter().filter_map(Record::gap).cloned().collect(),
             summary: Arc::new(Summary::of(records)),
             content,

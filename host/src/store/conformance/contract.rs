@@ -245,3 +245,14 @@ pub fn a_backup_is_a_store_of_the_same_commit<S: Subject>() {
     writer.commit(&append(2, 3)).unwrap();
     assert_holds(&*Sqlite::open(file.path()).unwrap().snapshot().unwrap(), &[2]);
 }
+
+pub fn the_next_holder_is_told_the_last_head_that_was_signed<S: Subject>() {
+    let subject = S::default();
+    assert!(matches!(subject.connect().note_signed(head(1)), Err(StoreError::Fenced)));
+    let mut first = writer(&subject);
+    assert_eq!(first.last_signed(), None);
+    first.note_signed(head(100)).unwrap();
+    first.note_signed(head(3)).unwrap();
+    drop(first);
+    assert_eq!(writer(&subject).last_signed(), Some(head(3)));
+}

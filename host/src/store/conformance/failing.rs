@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
+use crate::evidence::chain::Head;
 use crate::store::backend::{Backend, Change, Commit, Holder, Snapshot};
 use crate::store::error::{Result, StoreError};
 
@@ -21,10 +22,13 @@ pub type Script = Arc<Mutex<VecDeque<Option<Failure>>>>;
 pub struct Failing {
     pub inner: Box<dyn Backend>,
     pub script: Script,
+    /// Every commit that it was sent.
+    pub sent: Arc<Mutex<Vec<Commit>>>,
 }
 
 impl Backend for Failing {
     fn commit(&mut self, commit: &Commit) -> Result<()> {
+        self.sent.lock().unwrap().push(commit.clone());
         let unknown = || StoreError::OutcomeUnknown("the connection was lost".into());
         match self.script.lock().unwrap().pop_front().flatten() {
             None => self.inner.commit(commit),
@@ -51,6 +55,14 @@ impl Backend for Failing {
 
     fn announce(&mut self, holder: &Holder) {
         self.inner.announce(holder);
+    }
+
+    fn note_signed(&mut self, head: Head) -> Result<()> {
+        self.inner.note_signed(head)
+    }
+
+    fn last_signed(&self) -> Option<Head> {
+        self.inner.last_signed()
     }
 
     fn post(&self, changes: &[Change]) -> Result<()> {

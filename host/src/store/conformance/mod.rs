@@ -60,10 +60,12 @@ macro_rules! conforms {
             contract::the_lease_has_one_holder_and_a_commit_needs_it
             contract::a_deposed_writer_stores_nothing
             contract::a_post_needs_no_lease_and_moves_no_head
+            contract::the_next_holder_is_told_the_last_head_that_was_signed
             contract::a_backup_is_a_store_of_the_same_commit
             writing::failures_and_lost_replies_lose_nothing_and_repeat_nothing
             writing::a_writer_that_dies_in_doubt_leaves_a_whole_commit_or_none
             writing::a_prune_survives_failures_and_lost_replies
+            writing::no_log_is_signed_two_ways_through_failures_and_deaths
         }
     };
     ($backend:ident: $subject:ident: $($module:ident::$test:ident)+) => {

@@ -1,12 +1,18 @@
 //! The real writer, with real records, over a backend that fails.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
 
 use strum::VariantArray;
 
 use super::Subject;
 use super::failing::{Failing, Failure, Script};
-use crate::store::tests::story::{SINK, Story, assert_verifies, everything_before, lines};
+use crate::store::backend::{Change, Commit, Space};
+use crate::store::log::Log;
+use crate::store::tests::story::{
+    SINK, Story, assert_verifies, everything_before, key_named, keyring, lines,
+};
+use crate::store::values::{self, key};
 use crate::store::{Leased, Outbox, Pruning, Store, Writer};
 
 fn store(subject: &impl Subject) -> Store {
@@ -14,8 +20,11 @@ fn store(subject: &impl Subject) -> Store {
 }
 
 fn writer(subject: &impl Subject, script: &Script) -> Writer {
-    let backend = Box::new(Failing { inner: subject.connect(), script: script.clone() });
-    let leased = Leased::wait_for(Store { connector: "main".into(), backend });
+    writer_over(Failing { inner: subject.connect(), script: script.clone(), sent: Arc::default() })
+}
+
+fn writer_over(backend: Failing) -> Writer {
+    let leased = Leased::wait_for(Store { connector: "main".into(), backend: Box::new(backend) });
     Writer::new(leased.unwrap().unwrap()).unwrap()
 }
 
@@ -95,4 +104,71 @@ pub fn a_prune_survives_failures_and_lost_replies<S: Subject>() {
         assert!(before[through..].iter().all(|line| after.contains(line)), "{failure:?}");
         assert!(waiting_alerts(&subject).starts_with(&alerts), "{failure:?}");
     }
+}
+
+/// The log that a commit is signed for, and the numbers and hashes of the records in it.
+fn signed_in(commit: &Commit) -> Option<(String, Vec<(u64, String)>)> {
+    let log: Log = commit.changes.iter().find_map(|change| match change {
+        Change::Put { space: Space::State, key, value } if key == key::LOG.as_bytes() => {
+            serde_json::from_slice(values::unwrap(Space::State, key, value).unwrap()).ok()
+        }
+        _ => None,
+    })?;
+    let mut reader = crate::store::block::BlockReader::default();
+    let blocks = commit.blocks.iter();
+    let entries = blocks.flat_map(|block| reader.read(&block.heading, &block.body, &[]).unwrap());
+    Some((
+        log.stamp().unwrap().tree.origin,
+        entries.map(|it| (it.n, it.hash.to_string())).collect(),
+    ))
+}
+
+/// Even a head that was never stored counts: the backend has seen it.
+pub fn no_log_is_signed_two_ways_through_failures_and_deaths<S: Subject>() {
+    let (key, mut places_filled_twice) = (key_named("log"), 0);
+    for seed in 0..8 {
+        let (subject, script, sent) =
+            (S::default(), random_script(seed), Arc::<Mutex<_>>::default());
+        let start = || {
+            let (inner, script, sent) = (subject.connect(), script.clone(), Arc::clone(&sent));
+            let mut writer = writer_over(Failing { inner, script, sent });
+            writer.take_key(&keyring(&key), key.clone()).unwrap();
+            writer
+        };
+        let (mut writer, mut random) = (start(), fastrand::Rng::with_seed(seed));
+        let mut stories = vec![Story::new(seed)];
+        for _ in 0..30 {
+            let mut story = stories[stories.len() - 1].clone();
+            match random.u8(..6) {
+                0 => drop(Pruning::new(&writer, everything_before(story.now())).run(&mut writer)),
+                1 => {
+                    drop(writer);
+                    writer = start();
+                    let cursor = writer.store().view().unwrap().cursor().unwrap();
+                    stories.truncate(
+                        1 + stories.iter().rposition(|it| it.cursor() == cursor).unwrap_or(0),
+                    );
+                }
+                _ => {
+                    writer.add(story.next_update().pack("main"));
+                    stories.push(story);
+                    let _ = writer.commit();
+                }
+            }
+        }
+        script.lock().unwrap().clear();
+        writer.commit().unwrap();
+        assert_verifies(writer.store());
+
+        let (mut in_logs, mut anywhere) = (BTreeMap::new(), BTreeMap::new());
+        for (origin, records) in sent.lock().unwrap().iter().filter_map(signed_in) {
+            for (n, hash) in records {
+                let first = in_logs.entry((origin.clone(), n)).or_insert(hash.clone());
+                assert_eq!(*first, hash, "seed {seed}: record {n} of {origin}");
+                places_filled_twice +=
+                    u32::from(*anywhere.entry(n).or_insert(hash.clone()) != hash);
+            }
+        }
+    }
+    assert!(places_filled_twice > 10, "{places_filled_twice}");
 }

@@ -14,8 +14,10 @@ use super::backend::{Change, Flow, Space};
 use super::block::{BlockReader, Entry};
 use super::error::{Result, StoreError};
 use super::handle::Store;
+use super::log::ShownHead;
 use super::values;
 use super::view::View;
+use crate::config::sink::SinkConfig;
 use crate::evidence::attribution::Action;
 use crate::evidence::record::Record;
 
@@ -78,6 +80,10 @@ impl Outbox {
         Ok(alerts)
     }
 
+    pub fn signed_head(&self) -> Result<Option<ShownHead>> {
+        self.store.view()?.signed_head()
+    }
+
     /// Takes effect here at once, and in the store with the next [`Self::save`].
     pub fn delivered(&mut self, through: u64) {
         let groups = self.deliveries.groups.take();
@@ -96,6 +102,12 @@ impl Outbox {
     pub fn failed(&mut self, error: String) {
         self.deliveries.failures += 1;
         self.deliveries.last_error = Some(error);
+    }
+
+    /// For a delivery that was not of alerts. Returns whether it had been failing.
+    pub fn recovered(&mut self) -> bool {
+        self.deliveries.last_error = None;
+        std::mem::take(&mut self.deliveries.failures) > 0
     }
 
     pub fn save(&self) -> Result<()> {
@@ -173,11 +185,10 @@ fn candidates(entries: Vec<Entry>) -> Vec<PendingAlert> {
 
 impl View<'_> {
     /// The sinks that have alerts waiting, and those in `configured`.
-    pub fn sink_health<'a>(
-        &self,
-        configured: impl Iterator<Item = &'a str>,
-    ) -> Result<Vec<SinkHealth>> {
-        let mut names: BTreeSet<_> = configured.map(str::to_owned).collect();
+    pub fn sink_health(&self, configured: &[SinkConfig]) -> Result<Vec<SinkHealth>> {
+        let with_heads = configured.iter().filter(|sink| sink.heads_every.is_some());
+        let with_heads: Vec<_> = with_heads.map(|sink| sink.name.clone()).collect();
+        let mut names: BTreeSet<_> = configured.iter().map(|sink| sink.name.clone()).collect();
         let configured = names.clone();
         names.extend(self.queues()?.iter().map(|queue| set_aside::sink_of(queue).to_owned()));
         let mut sinks = Vec::new();
@@ -185,7 +196,7 @@ impl View<'_> {
             let (mut sink, aside) = (SinkHealth::default(), set_aside::queue_of(&name));
             let deliveries = self.deliveries(&name)?;
             sink.pending = self.count_alerts(&name, deliveries.through)?;
-            if sink.pending > 0 {
+            if sink.pending > 0 || with_heads.contains(&name) {
                 sink.failures = deliveries.failures;
                 sink.last_error = deliveries.last_error;
             }

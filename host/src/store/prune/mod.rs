@@ -7,6 +7,7 @@ mod round;
 
 pub use self::cut::Cutoff;
 use super::error::Result;
+use super::log::PruneOrder;
 use super::writer::Writer;
 
 const BLOCKS_PER_ROUND: usize = 64;
@@ -26,6 +27,10 @@ impl Pruning {
     pub fn new(writer: &Writer, cutoff: Cutoff) -> Self {
         let last_n = writer.head_n();
         Self { cutoff, last_n, blocks_per_round: BLOCKS_PER_ROUND, is_cut: false, removed: 0 }
+    }
+
+    pub fn ordered(writer: &Writer, order: &PruneOrder) -> Self {
+        Self { last_n: order.last_n.min(writer.head_n()), ..Self::new(writer, order.cutoff) }
     }
 
     /// Returns how many records it removed.
@@ -64,7 +69,7 @@ impl Pruning {
             if cut.through == after {
                 return Ok(false);
             }
-            match round::plan(&view, self.cutoff, after, cut.through)? {
+            match round::plan(&view, writer.sealer.tree.clone(), self.cutoff, after..cut.through)? {
                 Some(round) => break (round, cut.is_early),
                 // All that those blocks hold must be kept.
                 None if cut.is_early => blocks *= 2,
@@ -73,7 +78,7 @@ impl Pruning {
         };
         drop(view);
         let event = round.update.pack(&writer.store.connector);
-        writer.commit_rewrite(round.commit, event)?;
+        writer.commit_rewrite(round.commit, event, round.tree)?;
         self.removed += round.removed;
         Ok(is_early)
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow::{Break, Continue};
+use std::ops::Range;
 
 use super::cut::Cutoff;
 use crate::evidence::record::{Event, Kind, Pruned, Record};
@@ -9,6 +10,7 @@ use crate::evidence::{Lsn, Time};
 use crate::store::backend::{Change, Commit, Heading, Space};
 use crate::store::block::{self, BlockReader, Entry};
 use crate::store::error::Result;
+use crate::store::log::{Removal, Tree};
 use crate::store::update::Update;
 use crate::store::values::{self, key};
 use crate::store::view::View;
@@ -17,6 +19,7 @@ pub struct Round {
     pub removed: u64,
     pub commit: Commit,
     pub update: Update,
+    pub tree: Option<Tree>,
 }
 
 /// A record up to the cut that the rest of the store still depends on.
@@ -34,14 +37,26 @@ struct Going {
     with_context: Vec<Heading>,
 }
 
-/// `None` if pruning through that record would free nothing.
-pub fn plan(view: &View<'_>, cutoff: Cutoff, after: u64, through: u64) -> Result<Option<Round>> {
+/// `None` if moving the cut from one record to the other would free nothing.
+pub fn plan(
+    view: &View<'_>,
+    mut tree: Option<Tree>,
+    cutoff: Cutoff,
+    Range { start: after, end: through }: Range<u64>,
+) -> Result<Option<Round>> {
     let (going, mut reader) = (Going::find(view, through)?, BlockReader::default());
     let Some(&cut_block) = going.all.last() else { return Ok(None) };
     let mut entries = view.entries(&cut_block, &mut reader)?;
     let rest = entries.split_off(entries.partition_point(|entry| entry.n <= through));
     let Some(last) = entries.pop() else { return Ok(None) };
-    let kept = going.in_force(view, through, &mut reader)?;
+    // What is signed goes by this record's own time, which is held against the tree below.
+    if tree.is_some() && last.record.time() >= cutoff.before {
+        return Ok(None);
+    }
+    let last_transaction = going.last_transaction(view, through, &mut reader)?;
+    let last_commit = last_transaction.as_ref().and_then(|entry| entry.record.transaction());
+    let last_commit = last_commit.map_or(Lsn(0), |tx| tx.commit_lsn);
+    let kept = going.in_force(view, through, last_commit, &mut reader)?;
     let stored: u64 = going.all.iter().map(|it| it.last.n.min(through) - it.first_n + 1).sum();
     let removed = stored - kept.len() as u64;
     // Replacing the last prune's event with another would free nothing.
@@ -54,6 +69,11 @@ pub fn plan(view: &View<'_>, cutoff: Cutoff, after: u64, through: u64) -> Result
     commit.blocks.extend(block::of_lines(cut_block.history, &rest));
     commit.changes = view.copy_alerts(after, through)?;
     commit.changes.extend(remove_unused_bases(view, through)?);
+    if let Some(tree) = &mut tree {
+        let (kept, last_transaction) = (kept.iter().map(|it| &it.entry), last_transaction.as_ref());
+        let removal = Removal { last: &last, last_transaction, kept: kept.collect() };
+        tree.prune(view, &removal, &mut commit.changes)?;
+    }
     let pruned = Pruned {
         through,
         through_hash: last.hash.to_string(),
@@ -64,7 +84,7 @@ pub fn plan(view: &View<'_>, cutoff: Cutoff, after: u64, through: u64) -> Result
     let mut update = Update::default();
     update.records.push(Record::Event(Box::new(event)));
     update.set(key::PRUNED_THROUGH, &through);
-    Ok(Some(Round { removed, commit, update }))
+    Ok(Some(Round { removed, commit, update, tree }))
 }
 
 /// Leaves, of the blocks up to `last_n`, one for each kept record.
@@ -112,18 +132,23 @@ impl Going {
         Ok(going)
     }
 
-    /// The last commit to go of the history at the cut; 0 if none does.
-    fn last_commit(&self, view: &View<'_>, through: u64, reader: &mut BlockReader) -> Result<Lsn> {
+    /// The last to go of the history at the cut.
+    fn last_transaction(
+        &self,
+        view: &View<'_>,
+        through: u64,
+        reader: &mut BlockReader,
+    ) -> Result<Option<Entry>> {
         let history = self.all.last().map(|block| block.history);
         let blocks = self.with_transactions.iter().rev();
         for block in blocks.take_while(|block| Some(block.history) == history) {
             let entries = view.entries(block, reader)?;
-            let mut going = entries.iter().rev().filter(|entry| entry.n <= through);
-            if let Some(tx) = going.find_map(|entry| entry.record.transaction()) {
-                return Ok(tx.commit_lsn);
+            let mut going = entries.into_iter().rev().filter(|entry| entry.n <= through);
+            if let Some(entry) = going.find(|entry| entry.record.transaction().is_some()) {
+                return Ok(Some(entry));
             }
         }
-        Ok(Lsn(0))
+        Ok(None)
     }
 
     /// In order: the boundary, the plugins, and the gaps that may cover a transaction that stays.
@@ -131,9 +156,9 @@ impl Going {
         &self,
         view: &View<'_>,
         through: u64,
+        last_commit: Lsn,
         reader: &mut BlockReader,
     ) -> Result<Vec<Kept>> {
-        let last_commit = self.last_commit(view, through, reader)?;
         let (mut boundary, mut plugins) = (None, None);
         let (mut gaps, mut history) = (BTreeMap::new(), None);
         for &block in &self.with_context {

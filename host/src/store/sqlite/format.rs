@@ -10,7 +10,9 @@ use crate::store::backend::Space;
 use crate::store::error::{Result, StoreError};
 use crate::store::values;
 
-pub const CURRENT: u32 = 3;
+pub const CURRENT: u32 = 4;
+/// The first format with a table for each space, but for `log`.
+pub const WITH_SPACES: u32 = 3;
 /// "pgwt", in the file's header.
 const APPLICATION_ID: i32 = 0x7067_7774;
 
@@ -38,26 +40,36 @@ pub fn migrate(db: &Connection) -> Result<()> {
     let tx = Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
     match version(&tx)? {
         CURRENT => return Ok(()),
-        0 => tx.execute_batch(include_str!("schema_1.sql"))?,
+        WITH_SPACES => {}
+        0 => {
+            tx.execute_batch(include_str!("schema_1.sql"))?;
+            move_into_spaces(&tx)?;
+        }
         // Format 2 has the tables of format 1.
-        _ => {}
+        _ => move_into_spaces(&tx)?,
     }
+    tx.execute_batch(include_str!("schema_4.sql"))?;
+    tx.pragma_update(None, "application_id", APPLICATION_ID)?;
+    tx.pragma_update(None, "user_version", CURRENT)?;
+    tx.commit().map_err(error::in_commit)
+}
+
+fn move_into_spaces(tx: &Transaction<'_>) -> Result<()> {
+    let spaces = || Space::VARIANTS.iter().copied().filter(|space| *space != Space::Log);
     tx.execute_batch(include_str!("schema_3.sql"))?;
-    super::set_head(&tx, released::head(&tx)?)?;
-    for &space in Space::VARIANTS {
+    super::set_head(tx, released::head(tx)?)?;
+    for space in spaces() {
         let mut insert = tx.prepare(&format!("INSERT INTO new_{space} VALUES (?, ?)"))?;
-        released::values(&tx, space, &values::all(), &mut |key, value| {
+        released::values(tx, space, &values::all(), &mut |key, value| {
             insert.execute([key, value])?;
             Ok(ControlFlow::Continue(()))
         })?;
     }
     tx.execute_batch("DROP TABLE sink_failures")?;
-    for space in Space::VARIANTS {
+    for space in spaces() {
         tx.execute_batch(&format!(
             "DROP TABLE IF EXISTS {space}; ALTER TABLE new_{space} RENAME TO {space}"
         ))?;
     }
-    tx.pragma_update(None, "application_id", APPLICATION_ID)?;
-    tx.pragma_update(None, "user_version", CURRENT)?;
-    tx.commit().map_err(error::in_commit)
+    Ok(())
 }

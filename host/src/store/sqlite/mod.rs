@@ -5,6 +5,7 @@ mod error;
 mod format;
 mod lease;
 mod released;
+mod signed_mark;
 mod snapshot;
 mod space;
 
@@ -111,9 +112,15 @@ pub fn log_of(store: &Path) -> PathBuf {
     beside(store, "-wal")
 }
 
-pub fn files_of(store: &Path) -> [PathBuf; 5] {
-    let shared_memory = beside(store, "-shm");
-    [store.into(), log_of(store), shared_memory, lease::lock_of(store), space::reserve_of(store)]
+pub fn files_of(store: &Path) -> [PathBuf; 6] {
+    [
+        store.into(),
+        log_of(store),
+        beside(store, "-shm"),
+        lease::lock_of(store),
+        space::reserve_of(store),
+        signed_mark::path_of(store),
+    ]
 }
 
 impl Backend for Sqlite {
@@ -158,6 +165,15 @@ impl Backend for Sqlite {
         })?;
         // Again, because only now is it known that the commit went to files that can be found.
         self.lease.as_ref().ok_or(StoreError::Fenced)?.check()
+    }
+
+    fn note_signed(&mut self, head: Head) -> Result<()> {
+        self.lease.as_ref().ok_or(StoreError::Fenced)?.check()?;
+        signed_mark::write(&self.path, head)
+    }
+
+    fn last_signed(&self) -> Option<Head> {
+        signed_mark::read(&self.path)
     }
 
     fn post(&self, changes: &[Change]) -> Result<()> {

@@ -56,7 +56,7 @@ impl Snapshot for FileSnapshot<'_> {
     fn head(&self) -> Result<Head> {
         match self.version {
             0 => Ok(Head::default()),
-            format::CURRENT => super::head(&self.tx),
+            format::WITH_SPACES.. => super::head(&self.tx),
             _ => released::head(&self.tx),
         }
     }
@@ -77,7 +77,8 @@ impl Snapshot for FileSnapshot<'_> {
     fn values(&self, space: Space, keys: &Keys, visit: &mut VisitValue<'_>) -> Result<()> {
         match self.version {
             0 => return Ok(()),
-            format::CURRENT => {}
+            format::WITH_SPACES if space == Space::Log => return Ok(()),
+            format::WITH_SPACES.. => {}
             _ => return released::values(&self.tx, space, keys, visit),
         }
         let mut select = self.tx.prepare_cached(&format!(

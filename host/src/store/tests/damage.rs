@@ -26,7 +26,7 @@ fn place(folder: &Path, file: &[u8]) -> Location {
 }
 
 fn fault(store: &Store) -> String {
-    verify(store, None).unwrap().fault.expect("a fault").problem
+    verify(store, Default::default()).unwrap().fault.expect("a fault").problem
 }
 
 #[test]
@@ -42,7 +42,10 @@ fn a_flipped_bit_never_changes_what_is_read() {
         match try_lines(&store) {
             Ok(lines) => assert!(lines == export, "bit {bit} of byte {at} went unnoticed"),
             Err(_) => {
-                assert!(!verify(&store, None).is_ok_and(|it| it.fault.is_none()), "byte {at}");
+                assert!(
+                    !verify(&store, Default::default()).is_ok_and(|it| it.fault.is_none()),
+                    "byte {at}"
+                );
                 noticed += 1;
             }
         }
@@ -70,7 +73,7 @@ fn rows_deleted_from_the_file_are_missed() {
         let location = place(folder.path(), &file);
         Connection::open(folder.path().join("main.db")).unwrap().execute_batch(sql).unwrap();
         let store = location.open().unwrap();
-        assert!(verify(&store, None).unwrap().fault.is_some(), "{sql}");
+        assert!(verify(&store, Default::default()).unwrap().fault.is_some(), "{sql}");
         let is_damaged = |error| matches!(error, Some(StoreError::Damaged(_)));
         assert_eq!(is_damaged(try_lines(&store).err()), stops_readers, "{sql}");
         let writer = Writer::new(location.lease().unwrap());

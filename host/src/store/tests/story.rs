@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::boundary::tracker::{Cursor, KnownCatalog};
 use crate::evidence::decode::Decoder;
 use crate::evidence::record::Record;
+use crate::evidence::signed::{Keyring, SigningKey};
 use crate::evidence::verify::Verified;
 use crate::evidence::{Lsn, Time};
 use crate::store::filter::Filter;
@@ -23,6 +24,8 @@ pub struct Story {
     checkpointed: u64,
     gaps: u64,
     pub records: u64,
+    /// Its rows are all short, and its transactions are actions.
+    is_brisk: bool,
 }
 
 pub fn record(json: Value) -> Record {
@@ -37,7 +40,13 @@ impl Story {
             checkpointed: 0,
             gaps: 0,
             records: 0,
+            is_brisk: false,
         }
+    }
+
+    /// For a test that needs many records.
+    pub fn brisk(seed: u64) -> Self {
+        Self { is_brisk: true, ..Self::new(seed) }
     }
 
     pub fn now(&self) -> Time {
@@ -69,7 +78,8 @@ impl Story {
             update.set(key::CATALOG, &KnownCatalog::default());
         }
         let note_bytes = *self.random.choice(&[10, 10, 9000, 9000, 60_000]).unwrap();
-        for _ in 0..self.random.usize(1..5) {
+        let (note_bytes, most) = if self.is_brisk { (1, 40) } else { (note_bytes, 5) };
+        for _ in 0..self.random.usize(1..most) {
             self.add_transaction(&mut update, note_bytes);
         }
         let (at, here) = (self.now(), Lsn(self.lsn));
@@ -95,6 +105,7 @@ impl Story {
         let note = self.random.alphanumeric().to_string().repeat(note_bytes);
         update.records.push(record(json!({
             "type": "transaction", "commit_lsn": here, "committed_at": at,
+            "action": self.is_brisk.then(|| json!({"action_id": format!("a{}", self.lsn)})),
             "tables": {"t": {"key": ["id"], "columns": [{"name": "id"}, {"name": "note"}]}},
             "changes": [{"op": "I", "table": "t", "new": {"id": self.lsn, "note": note}}],
         })));
@@ -133,7 +144,16 @@ pub fn lines(store: &Store) -> Vec<String> {
 
 #[track_caller]
 pub fn assert_verifies(store: &Store) -> Verified {
-    let verified = verify(store, None).unwrap();
+    let verified = verify(store, Default::default()).unwrap();
     assert!(verified.fault.is_none(), "{:?}", verified.fault);
     verified
+}
+
+pub fn key_named(name: &str) -> SigningKey {
+    let seed = crate::evidence::sha256::Sha256::of(&[name.as_bytes()]);
+    SigningKey::parse(&SigningKey::text_of(name, seed).unwrap()).unwrap()
+}
+
+pub fn keyring(key: &SigningKey) -> Keyring {
+    Keyring(vec![key.verifier().clone()])
 }
