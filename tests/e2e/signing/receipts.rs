@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::api::{Api, TOKEN};
+use crate::support::folder::BINARY;
 
 fn types(receipt: &Value) -> Vec<&str> {
     let records = receipt["records"].as_array().unwrap().iter();
@@ -145,4 +146,24 @@ fn a_receipt_has_every_kept_change_and_the_plugins_from_before_a_prune() {
         each(&world.json("replay export.jsonl"), "code"),
         each(&world.json("findings"), "code")
     );
+}
+
+#[test]
+fn the_page_is_followed_as_it_is_written() {
+    let page = std::fs::read_to_string(repository().join("docs/receipts.md")).unwrap();
+    let (scripts, configs) = (code_blocks(&page, "sh"), code_blocks(&page, "toml"));
+    let mut world = World::shop(NEWEST);
+    world.install("row-limit", "max_rows = 1");
+    world.db.run("INSERT INTO orders VALUES (7, 'paid'), (8, 'paid')");
+    world.agent().run(
+        "SELECT deedglass.begin_action('refund-7', 'org', 'support-bot', NULL, NULL);
+         UPDATE orders SET status = 'refunded'",
+    );
+    world.configure(&format!("{}\n{}", SHOP.config, configs[0]));
+    let ours = std::path::Path::new(BINARY).parent().unwrap().display();
+    world.set_env("PATH", format!("{ours}:{}", std::env::var("PATH").unwrap()));
+    let script = format!("{}pgwitness run --until-lsn now\n{}", scripts[0], scripts[1..].concat());
+    let printed = Ran::of(world.program("sh").args(["-ec", &script])).exits(0).stdout;
+    assert_says(&printed, &Vec::from_iter(code_blocks(&page, "text")[0].lines()));
+    assert_eq!(printed.matches("it extends 1 saved head").count(), 3);
 }
