@@ -66,20 +66,45 @@ start_unpacking() {
     apt_in "$prefix" update
 }
 
-# need_debian PROGRAM PACKAGE
-# Unpacks the package and what it lacks, rather than install it, which would start its service.
-need_debian() {
-    local prefix=$tools/$2
-    PATH=$PATH:/usr/sbin:$prefix/wrapper
-    have "$1" && return
-    start_unpacking "$2"
-    apt_in "$prefix" install --yes --download-only --no-install-recommends "$2"
+# unpack PACKAGE...
+# Unpacks the packages and what they lack, rather than install them, which would start their services.
+unpack() {
+    local prefix=$tools/$1
+    start_unpacking "$1"
+    apt_in "$prefix" install --yes --download-only --no-install-recommends "$@"
     find "$prefix/cache" -name '*.deb' -exec dpkg --extract {} "$prefix" \;
-    local libraries program
+}
+
+# wrap PACKAGE PROGRAM [VARIABLE=VALUE]
+# Lets an unpacked program find its libraries.
+wrap() {
+    local prefix=$tools/$1 wrapper=$tools/$1/wrapper/${2##*/} libraries
     libraries=$(find "$prefix" -name '*.so*' -printf '%h\n' | sort -u | paste -sd:)
-    program=$(find "$prefix" -type f -name "$1" -path '*bin/*')
-    printf '#!/bin/sh\nLD_LIBRARY_PATH="%s" exec "%s" "$@"\n' "$libraries" "$program" >"$prefix/wrapper/$1"
-    chmod +x "$prefix/wrapper/$1"
+    printf '#!/bin/sh\n%s LD_LIBRARY_PATH="%s" exec "%s" "$@"\n' "${3:-}" "$libraries" "$2" >"$wrapper"
+    chmod +x "$wrapper"
+}
+
+# need_debian PROGRAM PACKAGE
+need_debian() {
+    PATH=$PATH:/usr/sbin:$tools/$2/wrapper
+    have "$1" && return
+    unpack "$2"
+    wrap "$2" "$(find "$tools/$2" -type f -name "$1" -path '*bin/*')"
+}
+
+# Sets PGWITNESS_CHROMIUM, unless it is set.
+need_chromium() {
+    [ -n "${PGWITNESS_CHROMIUM:-}" ] && return
+    local prefix=$tools/chromium
+    PATH=$PATH:$prefix/wrapper
+    if ! have chromium; then
+        unpack chromium fonts-dejavu-core fonts-liberation
+        printf '<fontconfig><dir>%s/usr/share/fonts</dir><dir>/usr/share/fonts</dir><cachedir prefix="xdg">fontconfig</cachedir></fontconfig>\n' \
+            "$prefix" >"$prefix/fonts.conf"
+        wrap chromium "$prefix/usr/lib/chromium/chromium" "FONTCONFIG_FILE='$prefix/fonts.conf'"
+    fi
+    PGWITNESS_CHROMIUM=$(command -v chromium)
+    export PGWITNESS_CHROMIUM
 }
 
 # Sets PGWITNESS_PARTMAN, unless it is set, to the script that installs pg_partman 4.

@@ -6,7 +6,7 @@ use crate::prelude::*;
 use crate::store::open_file;
 
 const RELEASES: [&str; 1] = ["1.0.0"];
-const CURRENT_FORMAT: u32 = 4;
+const CURRENT_FORMAT: u32 = 5;
 
 fn released(release: &str, name: &str) -> Vec<u8> {
     let bytes = std::fs::read(repository().join("tests/compat").join(release).join(name)).unwrap();

@@ -4,11 +4,12 @@ use axum::Json;
 use axum::body::Bytes;
 use axum::extract::rejection::BytesRejection;
 use axum::extract::{Query, State};
+use axum::http::StatusCode;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::reply::{Refusal, Refused, object_in};
-use super::state::{ConnectorId, Named, Shared, open_for_search};
+use super::state::{ConnectorId, Named, Shared, Source, open_for_search};
 use crate::ops::acknowledge::{Choice, Draft, Outcome};
 use crate::query::search::Search;
 
@@ -44,6 +45,10 @@ pub async fn acknowledge(
     Query(parameters): Query<Vec<(String, String)>>,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<Json<Outcome>, Refusal> {
+    if api.source == Source::File {
+        let cause = "a file is being served, and nothing can be added to it";
+        return Err(Refusal(StatusCode::CONFLICT, cause.into()));
+    }
     let NewAcknowledgement { by, note, records, all } = object_in(body)?;
     let search = Search::of(&parameters).map_err(Refusal::bad_request)?;
     let choice = match records {

@@ -12,13 +12,23 @@ use super::server::Activity;
 use super::state::Shared;
 use super::tokens::Power;
 
-/// Any token will do. Its power is left in the request.
+/// Any token will do, or the cookie for one. Its power is left in the request.
 pub async fn require_token(
     State(api): Shared,
     mut request: Request,
     next: Next,
 ) -> Result<Response, Refusal> {
-    let power = api.tokens.power_in(request.headers())?;
+    let headers = request.headers();
+    let session = api.cookies.session_in(&api.tokens, headers);
+    let power = match session.filter(|_| !headers.contains_key(header::AUTHORIZATION)) {
+        None => api.tokens.power_in(headers)?,
+        Some(session) => {
+            session.require_own_page(request.method(), headers)?;
+            let power = session.power;
+            request.extensions_mut().insert(session);
+            power
+        }
+    };
     if let Some(activity) = request.extensions().get::<Activity>() {
         activity.note_token();
     }
@@ -26,7 +36,7 @@ pub async fn require_token(
     Ok(next.run(request).await)
 }
 
-/// For every route but that of an action.
+/// For every route but those of an action and of the session.
 pub async fn require_power(
     Extension(power): Extension<Power>,
     request: Request,

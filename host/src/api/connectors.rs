@@ -9,13 +9,13 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::reply::{Refusal, Refused, object_in};
-use super::state::{Api, ConnectorId, Named, Shared};
-use crate::config::ListChanges;
+use super::state::{Api, ConnectorId, Named, Shared, Source};
+use crate::config::{Config, ListChanges};
 use crate::evidence::name::{ColumnName, TableName};
 use crate::ops::connector::unknown_name;
 use crate::ops::status::Status;
-use crate::witness::Handle;
 use crate::witness::reload::load_config;
+use crate::witness::{Handle, block_on};
 
 #[derive(Serialize, ToSchema)]
 pub struct Statuses {
@@ -31,9 +31,18 @@ pub struct Lists {
 
 async fn status(api: &Api, handle: Handle) -> Result<Status, Refusal> {
     let running: Vec<_> = api.connectors.iter().map(|it| it.connector.id.clone()).collect();
+    let source = api.source;
     let read = move |_| {
         let running: Vec<_> = running.iter().map(String::as_str).collect();
-        Ok(Status::of_running(&handle, &running)?)
+        Ok(match source {
+            Source::Host => Status::of_running(&handle, &running),
+            Source::Stores => {
+                let config =
+                    handle.connector.read().and_then(|it| Config::parse(&handle.connector, &it));
+                block_on(Status::of(&handle.location, config, &handle.plugins_dir))
+            }
+            Source::File => Status::of_file(&handle),
+        }?)
     };
     api.brief_work.run(read).await
 }
@@ -79,6 +88,7 @@ pub async fn patch(
     Named(handle): Named,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<Json<Lists>, Refusal> {
+    api.require_host("takes new lists")?;
     let changes: ListChanges = object_in(body)?;
 
     let _editing = api.editing.lock().await;

@@ -8,7 +8,7 @@ use utoipa::openapi::{OpenApi, Ref, RefOr};
 
 use super::reply::Refused;
 use super::state::Shared;
-use crate::query::schemas::{Finding, HistoryStep, Transaction};
+use crate::query::schemas::{Finding, HistoryStep, Record, Transaction};
 
 #[derive(utoipa::OpenApi)]
 #[openapi(
@@ -18,7 +18,7 @@ use crate::query::schemas::{Finding, HistoryStep, Transaction};
         description = "Objects can gain fields, and codes, classes and states can gain values."
     ),
     security(("token" = [])),
-    components(schemas(Transaction, Finding, HistoryStep), responses(Refused))
+    components(schemas(Transaction, Finding, HistoryStep, Record), responses(Refused))
 )]
 struct Outline;
 
@@ -33,8 +33,9 @@ pub fn outline() -> OpenApi {
 /// Notes that each of its operations can be refused for want of the right token, or of time or room.
 pub fn add_common_refusals(document: &mut OpenApi) {
     let paths = document.paths.paths.values_mut();
-    for operation in
-        paths.flat_map(|path| [&mut path.get, &mut path.patch, &mut path.post]).flatten()
+    for operation in paths
+        .flat_map(|path| [&mut path.get, &mut path.patch, &mut path.post, &mut path.delete])
+        .flatten()
     {
         for status in ["401", "403", "503"] {
             let refused = RefOr::Ref(Ref::from_response_name("Refused"));

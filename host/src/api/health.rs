@@ -7,7 +7,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::reply::{Refusal, Refused};
-use super::state::Shared;
+use super::state::{Shared, Source};
 use super::tokens::Power;
 
 #[derive(Serialize, ToSchema)]
@@ -44,7 +44,8 @@ pub async fn readiness(
 ) -> Result<(StatusCode, Json<Readiness>), Refusal> {
     let may_read = headers.contains_key(header::AUTHORIZATION)
         && api.tokens.power_in(&headers)? >= Power::Read;
-    let not_ready = api.connectors.iter().filter(|handle| !handle.stats.lock().is_at_work());
+    let not_ready = api.connectors.iter().filter(|_| api.source == Source::Host);
+    let not_ready = not_ready.filter(|handle| !handle.stats.lock().is_at_work());
     let not_ready: Vec<_> = not_ready.map(|handle| handle.connector.id.clone()).collect();
     let ready = not_ready.is_empty();
     let status = if ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };

@@ -28,6 +28,7 @@ type Counters = Family<Labels, Counter>;
     content_type = "application/openmetrics-text",
 )))]
 pub async fn metrics(State(api): Shared) -> Result<impl IntoResponse, Refusal> {
+    api.require_host("has metrics")?;
     let connectors = api.connectors.clone();
     let text = api.brief_work.run(move |_| Ok(render(&connectors)?)).await?;
     Ok((

@@ -1,17 +1,15 @@
-//! What is read from a store: the paged lists, one transaction, and the summary.
+//! The paged lists.
 
-use axum::extract::rejection::PathRejection;
-use axum::extract::{Path, Query, State};
-use axum::http::StatusCode;
+use axum::extract::{Query, State};
 use axum::response::Response;
 use tokio_util::sync::CancellationToken;
 
 use super::reply::{Refusal, Refused};
 use super::state::{Api, ConnectorId, Named, Shared, open_for_search};
 use crate::config::Config;
-use crate::query::schemas::{Finding, Gap, HistoryStep, PageOf, Transaction};
-use crate::query::search::Search;
-use crate::query::summary::Summary;
+use crate::evidence::record::Kind;
+use crate::query::schemas::{Finding, Gap, HistoryStep, PageOf, Record, Transaction};
+use crate::query::search::{Search, parse_switch};
 use crate::query::{Evidence, Filter, Page, Paging};
 use crate::witness::Handle;
 
@@ -91,7 +89,12 @@ pub async fn gaps(
     get,
     path = "/v1/connectors/{id}/history",
     operation_id = "listHistory",
-    params(ConnectorId, Paging, Search),
+    params(
+        ConnectorId,
+        Paging,
+        Search,
+        ("doubtful" = Option<bool>, Query, description = "Also give, with no `changes`, the transactions that could have changed it past the image cap."),
+    ),
     responses(
         (status = 200, description = "A page.", body = PageOf<HistoryStep>),
         (status = 400, response = Refused),
@@ -102,77 +105,60 @@ pub async fn gaps(
 pub async fn history(
     State(api): Shared,
     Named(handle): Named,
-    parameters: Parameters,
+    Query(mut parameters): Parameters,
 ) -> Result<Response, Refusal> {
-    search(&api, handle, parameters, Evidence::filter_for_row, Evidence::history).await
+    let asked = parameters.extract_if(.., |it| it.0 == "doubtful").last();
+    let wants_maybes = asked.map_or(Ok(false), |(name, value)| parse_switch(&name, &value));
+    let wants_maybes = wants_maybes.map_err(Refusal::bad_request)?;
+    let to_filter = move |evidence: &Evidence, search, config: Option<&Config>| {
+        Ok(Filter { wants_maybes, ..evidence.filter_for_row(search, config)? })
+    };
+    search(&api, handle, Query(parameters), to_filter, Evidence::history).await
 }
 
-/// One transaction, with its `findings`, the `gaps` over it, and `more_changes` past the image cap.
+/// The records that are neither of a transaction nor of its checking: how the boundary and the policies changed.
 #[utoipa::path(
     get,
-    path = "/v1/connectors/{id}/transactions/{transaction}",
-    operation_id = "getTransaction",
+    path = "/v1/connectors/{id}/records",
+    operation_id = "listRecords",
     params(
         ConnectorId,
-        ("transaction" = String, Path, description = "A commit LSN, an action id or a record's number, percent-encoded."),
+        Paging,
+        Search,
+        ("type" = Option<Vec<String>>, Query, description = "`boundary`, `plugins`, `gap`, `halt` or `event`; all unless given."),
     ),
     responses(
-        (status = 200, description = "It.", body = Transaction),
-        (status = 400, response = Refused),
-        (status = 404, response = Refused),
-    )
-)]
-pub async fn transaction(
-    State(api): Shared,
-    Named(handle): Named,
-    path: Result<Path<(String, String)>, PathRejection>,
-) -> Result<Response, Refusal> {
-    let (Path((_, wanted)), unsent) = (path.map_err(Refusal::bad_request)?, api.unsent.clone());
-    let read = move |_| {
-        let (evidence, config) = open_for_search(&handle)?;
-        let group = evidence.find(&wanted, Some(&config))?.ok_or_else(|| {
-            let cause = "there is no such transaction; the route `transactions` lists them";
-            Refusal(StatusCode::NOT_FOUND, cause.into())
-        })?;
-        unsent.answer(evidence.one(&group)?.into_bytes())
-    };
-    api.searches.run(read).await
-}
-
-/// Totals by agent, table and code.
-#[utoipa::path(
-    get,
-    path = "/v1/connectors/{id}/summary",
-    operation_id = "getSummary",
-    params(ConnectorId, Search),
-    responses(
-        (status = 200, description = "They.", body = Summary),
+        (status = 200, description = "A page.", body = PageOf<Record>),
         (status = 400, response = Refused),
         (status = 404, response = Refused),
         (status = 414, response = Refused),
     )
 )]
-pub async fn summary(
+pub async fn records(
     State(api): Shared,
     Named(handle): Named,
-    Query(parameters): Parameters,
+    Query(mut parameters): Parameters,
 ) -> Result<Response, Refusal> {
-    let (search, unsent) =
-        (Search::of(&parameters).map_err(Refusal::bad_request)?, api.unsent.clone());
-    let read = move |abandoned| {
-        let (evidence, config) = open_for_search(&handle)?;
-        let filter = evidence.filter(search, Some(&config)).map_err(Refusal::of_search)?;
-        let summary = evidence.summary(&filter, &abandoned)?;
-        unsent.answer(serde_json::to_vec(&summary).map_err(anyhow::Error::from)?)
+    const KINDS: [Kind; 5] = [Kind::Boundary, Kind::Plugins, Kind::Gap, Kind::Halt, Kind::Event];
+    let kind = |(_, word): (_, String)| word.parse().ok().filter(|kind| KINDS.contains(kind));
+    let kinds: Option<Vec<_>> = parameters.extract_if(.., |it| it.0 == "type").map(kind).collect();
+    let kinds = kinds.ok_or_else(|| {
+        Refusal::bad_request("`type` takes boundary, plugins, gap, halt or event")
+    })?;
+    let any_kind = if kinds.is_empty() { KINDS.into() } else { kinds };
+    let to_filter = move |evidence: &Evidence, search, config: Option<&Config>| {
+        Ok(Filter { any_kind, ..evidence.filter(search, config)? })
     };
-    api.searches.run(read).await
+    search(&api, handle, Query(parameters), to_filter, Evidence::records).await
 }
 
 async fn search(
     api: &Api,
     handle: Handle,
     Query(parameters): Parameters,
-    to_filter: fn(&Evidence, Search, Option<&Config>) -> anyhow::Result<Filter>,
+    to_filter: impl FnOnce(&Evidence, Search, Option<&Config>) -> anyhow::Result<Filter>
+    + Send
+    + 'static,
     read: fn(&Evidence, Filter, Paging, CancellationToken) -> anyhow::Result<Page>,
 ) -> Result<Response, Refusal> {
     let (mut paging, mut search) = (Paging::default(), Search::default());

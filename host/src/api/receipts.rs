@@ -1,13 +1,13 @@
 //! The signed head, and receipts.
 
 use axum::Json;
-use axum::extract::rejection::PathRejection;
-use axum::extract::{Path, Query, State};
+use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::response::Response;
 
 use super::reply::{Refusal, Refused};
 use super::state::{ConnectorId, Named, Shared, open_for_search};
+use super::transaction::Wanted;
 use crate::query::receipts::{ReceiptOptions, ReceiptRefusal};
 use crate::query::schemas::Receipt;
 use crate::query::search::parse_switch;
@@ -35,7 +35,7 @@ pub async fn head(State(api): Shared, Named(handle): Named) -> Result<Json<Shown
     operation_id = "getReceipt",
     params(
         ConnectorId,
-        ("transaction" = String, Path, description = "A commit LSN, an action id or a record's number, percent-encoded."),
+        Wanted,
         ("short" = Option<bool>, Query, description = "Leave out the changes past the image cap."),
         ("extends" = Option<u64>, Query, description = "The `size` of a saved head that it is to be proved to extend."),
     ),
@@ -49,14 +49,14 @@ pub async fn head(State(api): Shared, Named(handle): Named) -> Result<Json<Shown
 pub async fn receipt(
     State(api): Shared,
     Named(handle): Named,
-    path: Result<Path<(String, String)>, PathRejection>,
+    wanted: Wanted,
     Query(parameters): Query<Vec<(String, String)>>,
 ) -> Result<Response, Refusal> {
-    let (Path((_, wanted)), unsent) = (path.map_err(Refusal::bad_request)?, api.unsent.clone());
+    let unsent = api.unsent.clone();
     let options = options_in(&parameters).map_err(Refusal::bad_request)?;
     let read = move |_| {
         let (evidence, config) = open_for_search(&handle)?;
-        let receipt = evidence.receipt(&wanted, &config, &options).map_err(refusal)?;
+        let receipt = evidence.receipt(&wanted.transaction, &config, &options).map_err(refusal)?;
         unsent.answer(receipt.json.into_bytes())
     };
     api.searches.run(read).await

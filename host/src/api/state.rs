@@ -9,6 +9,7 @@ use axum::http::request::Parts;
 use tokio::sync::Semaphore;
 use utoipa::openapi::OpenApi;
 
+use super::cookies::Cookies;
 use super::limits::{Lane, MAX_STREAMS, UnsentBytes};
 use super::reply::Refusal;
 use super::tokens::Tokens;
@@ -17,9 +18,23 @@ use crate::config::Config;
 use crate::query::Evidence;
 use crate::witness::Handle;
 
+/// What is being served.
+#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    /// The connectors that run in this process.
+    Host,
+    /// Their stores, with or without a host elsewhere.
+    Stores,
+    /// A recording or a backup, which cannot be changed.
+    File,
+}
+
 pub struct Api {
+    pub source: Source,
     pub connectors: Vec<Handle>,
     pub tokens: Tokens,
+    pub cookies: Cookies,
     /// By connector.
     pub waiters: HashMap<String, Waiters>,
     pub streams: Arc<Semaphore>,
@@ -33,15 +48,24 @@ pub struct Api {
     pub unsent: UnsentBytes,
 }
 
+pub struct Service {
+    pub source: Source,
+    pub connectors: Vec<Handle>,
+    pub tokens: Tokens,
+}
+
 pub type Shared = State<Arc<Api>>;
 
 impl Api {
-    pub fn new(connectors: Vec<Handle>, tokens: Tokens, document: OpenApi) -> Self {
+    pub fn new(service: Service, cookies: Cookies, document: OpenApi) -> Self {
+        let Service { source, connectors, tokens } = service;
         let waiters = connectors.iter().map(|it| (it.connector.id.clone(), Waiters::start(it)));
         Self {
             waiters: waiters.collect(),
             connectors,
             tokens,
+            source,
+            cookies,
             streams: Arc::new(Semaphore::new(MAX_STREAMS)),
             editing: Default::default(),
             document,
@@ -50,6 +74,15 @@ impl Api {
             brief_work: Lane::default(),
             unsent: UnsentBytes::default(),
         }
+    }
+
+    /// `what` completes "only a running host".
+    pub fn require_host(&self, what: &str) -> Result<(), Refusal> {
+        if self.source == Source::Host {
+            return Ok(());
+        }
+        let cause = format!("only a running host {what}; ask `pgwitness run --listen`");
+        Err(Refusal(StatusCode::CONFLICT, cause))
     }
 }
 

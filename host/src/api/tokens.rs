@@ -1,6 +1,6 @@
 //! The bearer tokens, and what each may do.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use axum::http::{HeaderMap, StatusCode, header};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
@@ -27,7 +27,7 @@ impl Power {
         }
     }
 
-    pub fn require(self, needed: Self) -> Result<(), Refusal> {
+    pub(super) fn require(self, needed: Self) -> Result<(), Refusal> {
         if self >= needed {
             return Ok(());
         }
@@ -40,7 +40,17 @@ impl Power {
 pub struct Tokens(Vec<([u8; 32], Power)>);
 
 impl Tokens {
+    /// Fails if none is set.
     pub fn from_environment() -> Result<Self> {
+        Self::if_any_is_set()?.with_context(|| {
+            format!(
+                "--listen needs a bearer token of {MIN_TOKEN_BYTES} or more characters in {}; {HOW_TO_MAKE}",
+                Power::Everything.variable()
+            )
+        })
+    }
+
+    pub fn if_any_is_set() -> Result<Option<Self>> {
         let mut tokens: Vec<([u8; 32], Power)> = Vec::new();
         for power in [Power::Everything, Power::Read, Power::Verdicts] {
             let (variable, token) = (power.variable(), std::env::var(power.variable()));
@@ -59,15 +69,18 @@ impl Tokens {
             );
             tokens.push((hash, power));
         }
-        ensure!(
-            !tokens.is_empty(),
-            "--listen needs a bearer token of {MIN_TOKEN_BYTES} or more characters in {}; {HOW_TO_MAKE}",
-            Power::Everything.variable()
-        );
-        Ok(Self(tokens))
+        Ok((!tokens.is_empty()).then_some(Self(tokens)))
     }
 
-    pub fn power_in(&self, headers: &HeaderMap) -> Result<Power, Refusal> {
+    pub fn only(token: &str, power: Power) -> Self {
+        Self(vec![(Sha256::digest(token).into(), power)])
+    }
+
+    pub(super) fn hash_of(&self, power: Power) -> Option<&[u8]> {
+        self.0.iter().find(|(_, other)| *other == power).map(|(hash, _)| &hash[..])
+    }
+
+    pub(super) fn power_in(&self, headers: &HeaderMap) -> Result<Power, Refusal> {
         let authorization = headers.get(header::AUTHORIZATION);
         let sent = authorization.and_then(|value| value.to_str().ok()?.split_once(' '));
         let sent = sent.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));

@@ -26,7 +26,7 @@ use crate::evidence::name::{ColumnName, TableName};
 const RUN_INIT: &str = "Run `pgwitness init --apply`";
 
 /// The boundary as the config asks for it.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct Scope {
     pub publication: String,
     /// Without the ledger.

@@ -23,6 +23,7 @@ mod render;
 mod replay;
 mod run;
 mod select;
+mod serve;
 mod show;
 mod silence;
 mod status;
@@ -106,6 +107,7 @@ enum Command {
     Init(init::Args),
     Check(check::Args),
     Run(run::Args),
+    Serve(serve::Args),
     Status(status::Args),
     /// Print the stored records, oldest first
     #[command(after_help = "Examples:
@@ -210,6 +212,7 @@ fn dispatch(command: Command, common: &Common, out: &mut Out) -> Result<Outcome>
         Command::Init(args) => init::run(&args, common, out),
         Command::Check(args) => check::run(&args, common, out),
         Command::Run(args) => run::run(args, common),
+        Command::Serve(args) => serve::run(args, common, out),
         Command::Status(args) => status::run(&args, common, out),
         Command::Log(args) => log::run(args, log::Printed::Records, common, out),
         Command::Show(args) => show::run(&args, common, out),

@@ -48,7 +48,7 @@ enum FailOn {
     Gap,
 }
 
-fn load_plugins(common: &Common) -> Result<Vec<Arc<Spec>>> {
+pub(super) fn load_plugins(common: &Common) -> Result<Vec<Arc<Spec>>> {
     let dir = common.plugins_to_load()?;
     let specs = if dir.exists() { all_loaded(&Loader::default().list(&dir)?)? } else { Vec::new() };
     if specs.is_empty() {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Common, Outcome, select};
-use crate::api::TlsFiles;
+use crate::api::{self, Service, Source, TlsFiles, Tokens};
 use crate::config::Connector;
 use crate::witness::host::{Host, Options};
 use crate::witness::signals::{Repeat, stop_on_signal};
@@ -16,7 +16,7 @@ use crate::witness::{Until, block_on};
 #[command(after_help = "Examples:
   pgwitness run                                      every connector in connectors/
   pgwitness run --connector orders --until-lsn now   catch up, then exit
-  pgwitness run --listen 127.0.0.1:9464              with metrics and the API
+  pgwitness run --listen 127.0.0.1:9464              with the console, the API and metrics
 
 SIGINT and SIGTERM stop it cleanly. SIGHUP reloads configs and plugins, as saving them does.")]
 pub struct Args {
@@ -61,7 +61,9 @@ pub fn run(args: Args, common: &Common) -> Result<Outcome> {
         if let Some(address) = &args.listen {
             let tls = args.tls_cert.zip(args.tls_key);
             let tls = tls.map(|(certificate, key)| TlsFiles { certificate, key });
-            crate::api::serve(address, tls, host.handles()).await?;
+            let (connectors, tokens) = (host.handles(), Tokens::from_environment()?);
+            let service = Service { source: Source::Host, connectors, tokens };
+            tracing::info!("the console is at {}", api::serve(address, tls, service).await?);
         }
         host.run(stop, hangups).await.map(|()| Outcome::Fine)
     })

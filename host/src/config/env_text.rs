@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 /// Read only when it is needed, so that `init` runs before the witness has a password.
-#[derive(Clone, PartialEq, Eq, Deserialize)]
+#[derive(Default, Clone, PartialEq, Eq, Deserialize)]
 pub struct EnvText(String);
 
 impl From<&str> for EnvText {

@@ -94,7 +94,8 @@ impl Connector {
     }
 }
 
-#[derive(Debug, Clone, PartialEq)]
+/// The default stands in for one that is not at hand, where a store is only read.
+#[derive(Debug, Default, Clone, PartialEq)]
 pub struct Config {
     pub id: String,
     pub path: PathBuf,

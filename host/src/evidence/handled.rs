@@ -44,6 +44,10 @@ impl Handled {
         self.records.get(&n).map(Arc::as_ref).or_else(of_closed_gap)
     }
 
+    pub fn has_record(&self, n: u64) -> bool {
+        self.records.contains_key(&n)
+    }
+
     /// Only a gap that had closed is marked by its id.
     pub fn of_gap(&self, id: u64) -> Option<&Mark> {
         self.gaps.get(&id).map(Arc::as_ref)

@@ -216,7 +216,7 @@ pub struct Finding {
     pub partial: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct WouldBe {
     pub class: Class,
     pub severity: Severity,

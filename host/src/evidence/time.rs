@@ -7,6 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 const POSTGRES_EPOCH_MICROS: i64 = 946_684_800_000_000;
+const MICROS_IN_A_MINUTE: i64 = 60_000_000;
 /// `Timestamp::MAX` without its nanoseconds, which would not be written.
 const LAST: Timestamp = Timestamp::constant(253_402_207_200, 999_999_000);
 
@@ -30,6 +31,14 @@ impl Time {
 
     pub fn unix_micros(self) -> i64 {
         self.0.as_microsecond()
+    }
+
+    pub fn from_unix_minute(minute: i64) -> Self {
+        Self::from_unix_micros(minute.saturating_mul(MICROS_IN_A_MINUTE))
+    }
+
+    pub fn unix_minute(self) -> i64 {
+        self.unix_micros().div_euclid(MICROS_IN_A_MINUTE)
     }
 
     pub fn postgres_micros(self) -> i64 {

@@ -2,6 +2,7 @@
 
 pub mod acknowledge;
 pub mod admin;
+mod backtest;
 pub mod backup;
 pub mod check;
 pub mod connector;
@@ -15,6 +16,7 @@ pub mod prune;
 pub mod rebaseline;
 pub mod record;
 pub mod saved_heads;
+pub mod serve;
 pub mod silence;
 #[cfg(feature = "stage-benchmark")]
 pub mod stages;

@@ -16,12 +16,12 @@ use crate::evidence::record::{Gap, Halt};
 use crate::evidence::silence::{Silence, Silences};
 use crate::evidence::{Lsn, Position, Time};
 use crate::pg::{self, Dsn};
-use crate::plugin::misnamed;
+use crate::plugin::{Stats, misnamed};
 use crate::query::schemas;
 use crate::source::Database;
 use crate::store::{Location, ShownHead, SinkHealth, Store, StoreError, key};
 use crate::witness::Handle;
-use crate::witness::stats::{Phase, PluginHealth, SavedHealth};
+use crate::witness::stats::{LiveStats, Phase, PluginHealth, SavedHealth};
 
 const SERVER_PATIENCE: Duration = Duration::from_secs(3);
 
@@ -56,6 +56,9 @@ pub struct Status {
     #[schema(value_type = Vec<schemas::Plugin>)]
     pub plugins: Vec<PluginHealth>,
     pub plugin_problems: BTreeMap<String, String>,
+    /// By plugin, since it was loaded. Empty unless the host itself is asked.
+    #[schema(required = false)]
+    pub plugin_work: BTreeMap<String, PluginWork>,
     pub sinks: Vec<SinkHealth>,
     /// Those that are open.
     #[schema(required = false, value_type = Vec<Object>)]
@@ -67,6 +70,21 @@ pub struct Status {
     /// The last head that was signed, if any was.
     pub signed_head: Option<ShownHead>,
     pub store_bytes: u64,
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+pub struct PluginWork {
+    transactions: u64,
+    seconds: f64,
+    failures: u64,
+}
+
+fn work_in(stats: &LiveStats) -> BTreeMap<String, PluginWork> {
+    let work = |(name, it): &(String, Stats)| {
+        let Stats { transactions, failures, time, .. } = *it;
+        (name.clone(), PluginWork { transactions, seconds: time.as_secs_f64(), failures })
+    };
+    stats.plugin_stats.iter().map(work).collect()
 }
 
 /// What one snapshot of a store says. The default is that of a store not yet made.
@@ -157,6 +175,7 @@ impl Status {
         let stored = Stored::at(&handle.location, Some(&config))?;
         let mut status =
             Self::new(&handle.location, Stored { health: stats.health.clone(), ..stored });
+        status.plugin_work = work_in(&stats);
         status.unwatched_tables.clone_from(&stats.unwatched_tables);
         if stats.wal_end.bytes() > 0 {
             status.lag_bytes = Some(stats.lag_bytes());
@@ -168,6 +187,12 @@ impl Status {
         }
         status.notes.extend(misnamed::find(&config, &handle.plugins_dir, running));
         Ok(status)
+    }
+
+    /// Of a recording or a backup that is being served.
+    pub fn of_file(handle: &Handle) -> Result<Self> {
+        let status = Self::new(&handle.location, Stored::at(&handle.location, None)?);
+        Ok(Self { plugin_work: work_in(&handle.stats.lock()), ..status })
     }
 
     fn new(location: &Location, stored: Stored) -> Self {
@@ -210,6 +235,7 @@ impl Status {
             mirrored_tables: boundary.mirrored_tables,
             plugins: health.plugins,
             plugin_problems: health.plugin_problems,
+            plugin_work: BTreeMap::new(),
             sinks: stored.sinks,
             silences: stored
                 .silences

@@ -12,6 +12,11 @@ use crate::evidence::record::Event;
 use crate::store::filter::{Filter, Open};
 use crate::store::{Group, Location, RestScan, Scan, SinkHealth, Store};
 
+/// `record:41` is that record, whatever an agent has called its action.
+pub(super) fn record_named(wanted: &str) -> Option<u64> {
+    wanted.strip_prefix("record:")?.parse().ok()
+}
+
 /// An open store.
 pub struct Evidence(pub(super) Store);
 
@@ -65,6 +70,9 @@ impl Evidence {
 
     /// By a commit LSN, an action id, or a record's number.
     pub fn find(&self, wanted: &str, config: Option<&Config>) -> Result<Option<Group>> {
+        if let Some(n) = record_named(wanted) {
+            return self.holding(n);
+        }
         if let Ok(lsn) = wanted.parse()
             && let Some(group) = self.committed_at(lsn, 0)?
         {

@@ -99,7 +99,11 @@ impl Evidence {
                  prints them all"
             ));
         }
-        if tx.may_have_rest() && !self.rest_of(group).is_whole()? {
+        // One that is given only because it could hide a change is warned of with the others.
+        if !(filter.wants_maybes && changes.is_empty())
+            && tx.may_have_rest()
+            && !self.rest_of(group).is_whole()?
+        {
             warnings.push(format!(
                 "this answer may be incomplete: record {n} could have changed the row again past the \
                  image cap"

@@ -1,6 +1,7 @@
 //! How the CLI and the API read a store.
 
 pub mod actions;
+pub mod codes;
 mod evidence;
 pub mod forms;
 mod history;
@@ -10,6 +11,7 @@ pub mod receipts;
 pub mod schemas;
 pub mod search;
 pub mod summary;
+pub mod trend;
 pub mod wait;
 
 pub use self::evidence::Evidence;

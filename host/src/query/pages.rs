@@ -8,6 +8,9 @@ use super::forms;
 use super::listing::last_warnings;
 use super::search::parse_switch;
 use crate::evidence::encode;
+use crate::evidence::handled::Handled;
+use crate::evidence::record::Kind;
+use crate::evidence::transaction::Transaction;
 use crate::store::filter::Filter;
 use crate::store::{Group, Scan};
 
@@ -74,6 +77,8 @@ pub struct Page {
     count: usize,
     last: u64,
     next: Option<u64>,
+    /// In a page of changes, the `seq` of the transaction's last that is kept.
+    last_kept: Option<u64>,
     warnings: Vec<String>,
 }
 
@@ -104,6 +109,9 @@ impl Page {
 
     pub fn into_json(self) -> Vec<u8> {
         let mut end = format!(r#"],"next":{}"#, serde_json::json!(self.next));
+        if let Some(seq) = self.last_kept {
+            end += &format!(r#","last_kept":{seq}"#);
+        }
         if !self.warnings.is_empty() {
             end += &format!(r#","warnings":{}"#, serde_json::json!(self.warnings));
         }
@@ -180,6 +188,55 @@ impl Evidence {
             }
             Ok(())
         })
+    }
+
+    /// The filter names the kinds, none of which has findings of its own.
+    pub fn records(
+        &self,
+        filter: Filter,
+        paging: Paging,
+        abandoned: CancellationToken,
+    ) -> Result<Page> {
+        let has_gaps = filter.any_kind.contains(&Kind::Gap);
+        let handled = if has_gaps { self.handled(0)? } else { Handled::default() };
+        self.page(&filter, paging, abandoned, |page, group| {
+            let entry = &group.first;
+            if filter.picks(entry) && paging.is_ahead(entry.n) && !page.is_full(paging.limit) {
+                page.add(entry.n, &forms::marked(entry, &handled));
+            }
+            Ok(())
+        })
+    }
+
+    /// A transaction's kept changes, by `seq`.
+    pub fn changes(&self, group: &Group, paging: Paging) -> Result<Page> {
+        let (mut page, mut rest) = (Page::default(), self.rest_of(group));
+        let Some(tx) = group.transaction() else { return Ok(page) };
+        let in_record = tx.changes().last().map(|change| change.packed.seq());
+        page.last_kept =
+            Some(rest.seek(paging.after.saturating_add(1))?.or(in_record).unwrap_or(0));
+        let mut add = |part: &Transaction| {
+            for change in part.changes().filter(|change| change.packed.seq() > paging.after) {
+                if page.is_full(paging.limit) {
+                    return false;
+                }
+                page.add(change.packed.seq(), &encode::change_to_string(change));
+            }
+            true
+        };
+        let mut has_room = add(tx);
+        while has_room && let Some((_, part)) = rest.next(&Filter::default())? {
+            has_room = add(&part);
+        }
+        Ok(page)
+    }
+
+    /// As [`Self::one`], with no row values but those in its findings and messages.
+    pub fn without_changes(&self, group: &Group) -> Result<String> {
+        if group.transaction().is_none() {
+            return self.one(group);
+        }
+        Ok(forms::explained(group.exported_line_without_changes(), group, &self.handled_of(group)?))
     }
 
     /// Each gap once, in its latest form.

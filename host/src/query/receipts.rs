@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::evidence::Evidence;
+use super::evidence::{Evidence, record_named};
 use super::search::spellings;
 use crate::config::Config;
 use crate::store::{Group, NoReceipt, ReceiptOrder, ShownHead, Sought};
@@ -82,6 +82,9 @@ impl Evidence {
 
     /// As [`Self::find`], by the log's hints. They miss an action that has no ledger row of its own.
     fn locate(&self, wanted: &str, config: &Config) -> Result<Option<Group>> {
+        if let Some(n) = record_named(wanted) {
+            return self.holding(n);
+        }
         if let Ok(lsn) = wanted.parse() {
             let after = self.0.view()?.locate(&Sought::Commit(lsn))?;
             if let Some(group) = after.map_or(Ok(None), |after| self.committed_at(lsn, after))? {

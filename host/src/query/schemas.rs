@@ -136,3 +136,22 @@ pub struct Receipt {
     #[schema(required = false)]
     extends: Vec<Object>,
 }
+
+#[derive(ToSchema)]
+pub struct Changes {
+    /// As in a transaction's `changes`.
+    items: Vec<Object>,
+    /// The `after` of the next page; null on the last.
+    #[schema(required)]
+    next: Option<u64>,
+    /// The `seq` of the last change that is kept; 0 if none is.
+    last_kept: u64,
+}
+
+/// A record as an export has it.
+#[derive(ToSchema)]
+pub struct Record {
+    n: u64,
+    r#type: String,
+    at: String,
+}

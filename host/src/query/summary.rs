@@ -138,6 +138,12 @@ impl Tallies {
     }
 }
 
+pub(super) fn gap_warning(scan: &Scan<'_>) -> Option<String> {
+    let gaps = counted(scan.gaps_in_reach, "gap");
+    let warning = format!("this answer may be incomplete: {gaps} could hide more changes");
+    (scan.gaps_in_reach > 0).then_some(warning)
+}
+
 fn largest_first<T>(items: impl Iterator<Item = T>, size: impl Fn(&T) -> u64) -> Vec<T> {
     let mut items: Vec<_> = items.collect();
     items.sort_by_key(|item| std::cmp::Reverse(size(item)));
@@ -161,10 +167,7 @@ impl Evidence {
         let agents = tallies.agents.into_iter().map(|(agent, totals)| OfAgent { agent, totals });
         let tables = tallies.tables.into_iter().map(|(table, rest)| OfTable { table, ..rest });
         let mut warnings = last_warnings(&scan);
-        if scan.gaps_in_reach > 0 && !filter.is_about_changes() {
-            let gaps = counted(scan.gaps_in_reach, "gap");
-            warnings.push(format!("this answer may be incomplete: {gaps} could hide more changes"));
-        }
+        warnings.extend(gap_warning(&scan).filter(|_| !filter.is_about_changes()));
         Ok(Summary {
             totals: tallies.totals,
             by_agent: largest_first(agents, |it| it.totals.transactions),

@@ -112,6 +112,7 @@ pub enum Space {
     Requests,
     Bases,
     Log,
+    Spans,
 }
 
 #[derive(Debug, Clone)]

@@ -26,6 +26,8 @@ use crate::evidence::{Lsn, Time};
 pub struct Filter {
     /// A record of this kind must be in the group.
     pub kind: Option<Kind>,
+    /// Unless it is empty, a record of one of these kinds.
+    pub any_kind: Vec<Kind>,
     pub since: Option<Time>,
     pub until: Option<Time>,
     pub table: Option<String>,
@@ -34,6 +36,8 @@ pub struct Filter {
     pub key: Vec<KeyPart>,
     /// The table once had another primary key, so a search by key can miss its changes from then.
     pub is_rekeyed: bool,
+    /// With a key, also the transactions that could have changed the row unseen.
+    pub wants_maybes: bool,
     /// An update changed a column with one of these names, which are a column's present and former.
     pub changed: Vec<String>,
     /// Any one of these, also as the inner action of a transaction.
@@ -64,11 +68,15 @@ pub struct Open {
 
 impl Open {
     fn picks(&self, Entry { n, record, .. }: &Entry) -> bool {
-        let is_listed = match record {
+        self.lists(record) && self.handled.of(*n, record).is_none()
+    }
+
+    /// Whether it is a finding, or a gap in its latest form.
+    pub fn lists(&self, record: &Record) -> bool {
+        match record {
             Record::Gap(gap) => gap.to_lsn.is_some() || !self.closed_gaps.contains(&gap.id),
             other => other.kind() == Kind::Finding,
-        };
-        is_listed && self.handled.of(*n, record).is_none()
+        }
     }
 
     /// Of a finding, or of a gap by either of its records.
@@ -184,6 +192,7 @@ impl Filter {
             && self.until.is_none_or(|until| block.earliest < until.unix_micros())
             && words.into_iter().all(|(tag, word)| word.is_none_or(|word| holds(term(tag, word))))
             && self.action_may_be_in(index)
+            && (self.any_kind.is_empty() || self.any_kind.iter().any(|it| index.holds_kind(*it)))
             && (self.open.is_none()
                 || index.holds_kind(Kind::Finding)
                 || index.holds_kind(Kind::Gap))
@@ -256,6 +265,7 @@ impl Filter {
         let record = &entry.record;
         let concern = record.concern();
         self.kind.is_none_or(|kind| record.kind() == kind)
+            && (self.any_kind.is_empty() || self.any_kind.contains(&record.kind()))
             && !matches!(self.class, Some(AnyClass::Finding(class)) if concern.is_none_or(|it| it.class != class))
             && self
                 .plugin

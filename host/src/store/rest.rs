@@ -3,6 +3,7 @@
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 
+use super::backend::Heading;
 use super::block::index::Index;
 use super::block::{BlockReader, Entry};
 use super::error::{Result, StoreError};
@@ -61,6 +62,38 @@ impl RestScan<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// Passes over the parts that end before this change. Returns the `seq` of the last that is kept.
+    pub fn seek(&mut self, seq: u64) -> Result<Option<u64>> {
+        let Some(after) = self.after else { return Ok(None) };
+        let (view, mut parts) = (self.store.view()?, Vec::new());
+        view.blocks_after(after, |heading, index| {
+            let follows = heading.first_n == after + 1 + parts.len() as u64;
+            if !follows || !index.holds_kind(Kind::Changes) {
+                return Ok(Break(()));
+            }
+            parts.push(*heading);
+            Ok(Continue(()))
+        })?;
+        let mut last_seq = |heading: &Heading| -> Result<Option<u64>> {
+            let entry = view.entries(heading, &mut self.reader)?.into_iter().next();
+            let Some(Entry { record: Record::Changes(part), .. }) = entry else { return Ok(None) };
+            Ok(part.changes().last().map(|change| change.packed.seq()))
+        };
+        let mut last_kept = None;
+        // An index can hold a kind by chance.
+        while let Some(last) = parts.last().filter(|_| last_kept.is_none()) {
+            last_kept = last_seq(last)?;
+            parts.pop_if(|_| last_kept.is_none());
+        }
+        let (mut low, mut high) = (0, parts.len());
+        while low < high {
+            let middle = low.midpoint(high);
+            if last_seq(&parts[middle])? < Some(seq) { low = middle + 1 } else { high = middle }
+        }
+        self.after = Some(after + low as u64);
+        Ok(last_kept)
     }
 
     /// Whether every change to a watched table is kept.

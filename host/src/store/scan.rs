@@ -166,10 +166,12 @@ impl<'a> Scan<'a> {
         let groups = Group::all_in(entries.into_iter().take_while(|entry| entry.n <= head));
         for mut group in groups.filter(|group| group.last_n() > after && group.first.n <= last) {
             self.judge.judge(heading.history, &mut group);
-            match self.filter.fit(&group, || self.store.rest_of(&group).search(self.filter))? {
-                Fit::Yes if self.back_from.is_some() => self.ready.push_front(group),
-                Fit::Yes => self.ready.push_back(group),
-                Fit::Maybe => self.maybes += 1,
+            let fit = self.filter.fit(&group, || self.store.rest_of(&group).search(self.filter))?;
+            self.maybes += u64::from(fit == Fit::Maybe);
+            match fit {
+                Fit::Maybe if !self.filter.wants_maybes => {}
+                Fit::Yes | Fit::Maybe if self.back_from.is_some() => self.ready.push_front(group),
+                Fit::Yes | Fit::Maybe => self.ready.push_back(group),
                 Fit::NotYet => {
                     let n = group.first.n;
                     self.first_undecided =

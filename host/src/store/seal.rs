@@ -13,6 +13,7 @@ use super::block::spooled::SpooledBlock;
 use super::block::{compress, compress_against};
 use super::log::Tree;
 use super::outbox::batch::AlertBatch;
+use super::spans::OpenSpan;
 use super::update::Packed;
 use super::values::{self, Extent, StoredGap, key};
 use crate::evidence::chain::{Hash, Head};
@@ -34,6 +35,7 @@ pub struct Sealer {
     written_runs: usize,
     written_blocks: usize,
     base: Option<Base>,
+    span: OpenSpan,
     /// Once signing has started.
     pub tree: Option<Tree>,
 }
@@ -61,7 +63,7 @@ impl Sealer {
         base: Option<Base>,
         tree: Option<Tree>,
     ) -> Self {
-        let tail = Vec::new();
+        let (tail, span) = (Vec::new(), OpenSpan::default());
         Self {
             head,
             released_through,
@@ -70,6 +72,7 @@ impl Sealer {
             written_runs: 0,
             written_blocks: 0,
             base,
+            span,
             tree,
         }
     }
@@ -78,8 +81,13 @@ impl Sealer {
         self.head
     }
 
-    /// Leaves the small blocks as they are for good, as it must once some may have been pruned.
-    pub fn forget_tail(&mut self) {
+    /// Leaves what it has sealed as it is for good, as it must once some may have been pruned.
+    pub fn forget_sealed(&mut self) {
+        self.forget_tail();
+        self.span = OpenSpan::default();
+    }
+
+    fn forget_tail(&mut self) {
         self.tail.clear();
         self.written_runs = 0;
         self.written_blocks = 0;
@@ -126,6 +134,7 @@ impl Sealer {
         for (record, outline) in run.unsealed.iter().zip(&run.outlines) {
             self.head = record.seal(self.head);
             hashes.push(self.head.hash);
+            commit.changes.extend(self.span.add(self.head.n, history, outline));
             if let Some(tree) = &mut self.tree {
                 tree.add(self.head, outline, &mut commit.changes);
             }

@@ -13,6 +13,7 @@ use super::error::{Result, StoreError};
 use super::group::{Group, Judge};
 use super::handle::Store;
 use super::log::TreeCheck;
+use super::spans::SpanCheck;
 use super::terms;
 use super::values::{self, StoredGap};
 use super::view::View;
@@ -43,6 +44,7 @@ struct CheckedBlock {
 struct Walk<'a> {
     verifier: Verifier<'a>,
     tree: Option<TreeCheck<'a>>,
+    spans: Result<SpanCheck>,
     /// `None` if the tables cannot be read, which is a fault of its own.
     judge: Option<Judge>,
     /// `None` before the first boundary.
@@ -59,6 +61,7 @@ pub fn verify(store: &Store, against: Against<'_>) -> Result<Verified> {
     let mut walk = Walk {
         verifier: Verifier::new(against),
         tree: None,
+        spans: SpanCheck::new(&view),
         judge: Judge::of(&view, |_| {}).ok(),
         history: None,
         gaps: BTreeMap::new(),
@@ -80,7 +83,8 @@ pub fn verify(store: &Store, against: Against<'_>) -> Result<Verified> {
     let prove = |earlier| Some(reader?.prove_extension(earlier, reader?.size).ok()??.path);
     let mut verified = walk.verifier.finish_exactly(prove);
     let in_tree = tree_begun.and_then(|()| walk.tree.map_or(Ok(()), TreeCheck::finish));
-    let in_tables = match in_tree.and_then(|()| check_tables(&view, &walk.gaps, &verified)) {
+    let derived = in_tree.and_then(|()| walk.spans?.finish());
+    let in_tables = match derived.and_then(|()| check_tables(&view, &walk.gaps, &verified)) {
         Ok(fault) => fault,
         Err(error) => damage_in(Err(error))?.map(|damage| {
             Fault::new(verified.head.n, format!("ends a store that is damaged: {damage}"))
@@ -136,6 +140,9 @@ impl Walk<'_> {
             for (entry, (matches_hash, matches_digest)) in group.entries().zip(&mut matches) {
                 let Entry { n, prev, hash, record, .. } = entry;
                 self.note_context(heading.history, entry);
+                if let Ok(spans) = &mut self.spans {
+                    spans.add(heading.history, entry);
+                }
                 if let Some(tree) = &mut self.tree {
                     tree.add(entry);
                 }

@@ -155,7 +155,7 @@ impl Writer {
         tree: Option<Tree>,
     ) -> Result<()> {
         let mut sealer = self.sealer.clone();
-        sealer.forget_tail();
+        sealer.forget_sealed();
         sealer.tree = tree;
         let attempt = self.seal(sealer, (&[update], Occasion::Prune), commit)?;
         self.send(attempt)

@@ -43,6 +43,12 @@ pub struct LedgerMark {
 }
 
 impl Cursor {
+    /// For a store that is made from a recording, and that no host goes on from.
+    pub fn of_recording(history: u32, checkpointed: Lsn, last_commit: Lsn, gaps: Vec<Gap>) -> Self {
+        let (gaps, clean_through) = (Gaps::of_recording(gaps), checkpointed);
+        Self { history, checkpointed, clean_through, last_commit, gaps, ..Self::default() }
+    }
+
     pub fn history(&self) -> u32 {
         self.history
     }

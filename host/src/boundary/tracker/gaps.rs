@@ -34,6 +34,14 @@ pub struct Gaps {
 }
 
 impl Gaps {
+    /// From every gap, in its latest form.
+    pub(super) fn of_recording(all: Vec<Gap>) -> Self {
+        let opened = all.len() as u64;
+        let open = all.into_iter().filter(|gap| gap.to_lsn.is_none());
+        let tracked = open.map(|gap| Tracked { gap, horizon: None }).collect();
+        Self { tracked, opened, ..Self::default() }
+    }
+
     pub fn all(&self) -> impl Iterator<Item = &Gap> {
         self.tracked.iter().map(|tracked| &tracked.gap)
     }

@@ -109,6 +109,11 @@ impl Named {
 }
 
 impl KnownCatalog {
+    /// For a store that is made from a recording.
+    pub fn of_recording(boundary: Boundary) -> Self {
+        Self { boundary: Some(boundary), ..Self::default() }
+    }
+
     pub fn into_boundary(self) -> Option<Boundary> {
         self.boundary
     }

@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 
 use super::narrator::{Judged, Narrator};
 use super::story::{self, Actor, SCENES};
+use super::traffic;
 use crate::boundary::ledger;
 use crate::config::Connector;
 use crate::evidence::record::Record;
@@ -55,6 +56,7 @@ pub async fn perform(
         until: None,
     })?;
     let (handle, stop) = (host.handles().remove(0), interrupted.child_token());
+    let mut is_told = false;
     let tell = async {
         let _stops_the_host = stop.drop_guard_ref();
         while handle.stats.lock().health.phase != Phase::Streaming {
@@ -75,6 +77,10 @@ pub async fn perform(
             narrator.scene(scene, Judged { tx, verdict, findings, gaps: &group.gaps })?;
             after = group.last_n();
         }
+        is_told = true;
+        if narrator.open_console(handle.clone(), true).await? {
+            traffic::run(&agent, &admin).await?;
+        }
         anyhow::Ok(())
     };
     let witness = async {
@@ -83,7 +89,8 @@ pub async fn perform(
     };
     let (witnessed, told) = tokio::join!(witness, stop.run_until_cancelled(tell));
     witnessed?;
-    if told.transpose()?.is_none() {
+    told.transpose()?;
+    if !is_told {
         bail!("the demo was interrupted; its server and files are removed");
     }
     let (store, everything, mut records) = (handle.location.open()?, Filter::default(), Vec::new());

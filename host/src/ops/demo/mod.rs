@@ -4,6 +4,7 @@ mod live;
 mod narrator;
 mod recorded;
 mod story;
+mod traffic;
 
 use std::path::Path;
 

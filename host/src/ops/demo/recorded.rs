@@ -8,10 +8,13 @@ use super::narrator::{Judged, Narrator};
 use super::story::{self, SCENES};
 use crate::evidence::coverage::Coverage;
 use crate::evidence::record::Record;
+use crate::ops::serve;
 use crate::pipeline::recording::Lines;
 use crate::pipeline::replay::{Plugins, Reading, replay};
 use crate::plugin::directory::{Loader, all_loaded};
 use crate::source::throwaway;
+use crate::witness::block_on;
+use crate::witness::signals::{Repeat, stop_on_signal};
 
 const RECORDING: &[u8] = include_bytes!("../../../embedded/demo.jsonl.zst");
 
@@ -53,5 +56,13 @@ pub fn perform(folder: &Path, narrator: &mut dyn Narrator) -> Result<Vec<Record>
             Judged { tx, verdict, findings: findings.iter().collect(), gaps: &gaps },
         )?;
     }
+    let handle = serve::of_recording(&file, &specs, None, folder)?;
+    block_on(async {
+        let stop = stop_on_signal(Repeat::Ignored)?;
+        if narrator.open_console(handle, false).await? {
+            stop.cancelled().await;
+        }
+        anyhow::Ok(())
+    })?;
     Ok(records.into_iter().map(|(record, _)| record).collect())
 }

@@ -29,28 +29,36 @@ use crate::store::{Location, StoreError};
 /// The most that a script carries. Postgres holds it as one `jsonb`, which ends at 256 MiB.
 const MAX_PLAN_BYTES: usize = 128 << 20;
 
-#[derive(Debug, Default, Clone, Copy, clap::Args)]
+#[derive(Debug, Default, Clone, Copy, clap::Args, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct Options {
     /// Leave out the rows that have changed since, and name each
     #[arg(long)]
+    #[param(required = false)]
     pub skip_changed: bool,
     /// Judge rows by their values alone, even if later transactions wrote them
     #[arg(long)]
+    #[param(required = false)]
     pub allow_changed_back: bool,
     /// Put deleted rows back into tables with no primary key, where that can duplicate them
     #[arg(long)]
+    #[param(required = false)]
     pub reinsert_keyless: bool,
     /// Go on although a cascade or a trigger may have written a table that is not watched
     #[arg(long)]
+    #[param(required = false)]
     pub ignore_unwatched: bool,
     /// Write a script that does and checks everything, and then rolls back
     #[arg(long)]
+    #[param(required = false)]
     pub dry_run: bool,
 }
 
 /// What a script will do, unless it finds that more rows have changed.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, utoipa::ToSchema)]
+#[schema(as = UndoSummary)]
 pub struct Summary {
+    #[schema(value_type = String)]
     pub commit_lsn: Lsn,
     /// The action that the script runs as.
     pub action_id: String,

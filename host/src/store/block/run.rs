@@ -18,7 +18,7 @@ use crate::evidence::compact::{Compact, Compactor};
 use crate::evidence::encode::{self, Seams};
 use crate::evidence::record::{Gap, Record};
 use crate::evidence::transaction::Transaction;
-use crate::store::log::Outline;
+use crate::store::outline::Outline;
 
 /// A reader holds one block at a time, so a run ends at the first record past this weight.
 const MAX_WEIGHT: usize = 1 << 20;

@@ -6,7 +6,6 @@
 mod check;
 mod landmarks;
 mod locator;
-mod outline;
 mod pruning;
 mod reader;
 mod receipt;
@@ -21,8 +20,8 @@ mod writing;
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::check::TreeCheck;
+pub(super) use self::landmarks::Landmark;
 pub use self::locator::Sought;
-pub(super) use self::outline::Outline;
 pub(super) use self::pruning::Removal;
 pub use self::receipt::{NoReceipt, ReceiptOrder};
 pub use self::shown::ShownHead;

@@ -5,7 +5,6 @@ use std::ops::ControlFlow::Continue;
 use super::Log;
 use super::landmarks::Landmark;
 use super::locator::Locator;
-use super::outline::Outline;
 use super::reader::TreeReader;
 use super::rows::{Row, TILE_LEAVES, TILE_LEVEL};
 use crate::evidence::Lsn;
@@ -14,6 +13,7 @@ use crate::evidence::signed::{Adoption, Frontier, Node};
 use crate::store::backend::{Change, Space};
 use crate::store::block::BlockReader;
 use crate::store::error::Result;
+use crate::store::outline::Outline;
 use crate::store::values::{self, key};
 use crate::store::view::View;
 
@@ -75,7 +75,7 @@ impl Tree {
         });
         let bearings = &mut self.log.bearings;
         match outline {
-            Outline::Transaction(commit, action) => {
+            Outline::Transaction { commit, action, .. } => {
                 if let Some(locator) = &mut self.locator {
                     locator.add(*commit, *action);
                 }
@@ -92,7 +92,7 @@ impl Tree {
                 bearings.landmarks = landmark.after(bearings.landmarks, record.n);
                 changes.push(Row::Landmark.put(record.n, values::to_json(landmark)));
             }
-            Outline::Other => {}
+            Outline::Finding(..) | Outline::Other => {}
         }
         if self.frontier.size().is_multiple_of(TILE_LEAVES) {
             let tile = self.frontier.size() / TILE_LEAVES - 1;

@@ -11,6 +11,7 @@ use crate::store::backend::{Change, Commit, Heading, Space};
 use crate::store::block::{self, BlockReader, Entry};
 use crate::store::error::Result;
 use crate::store::log::{Removal, Tree};
+use crate::store::spans;
 use crate::store::update::Update;
 use crate::store::values::{self, key};
 use crate::store::view::View;
@@ -68,6 +69,7 @@ pub fn plan(
     let mut commit = replace_blocks(&kept, cut_block.last.n);
     commit.blocks.extend(block::of_lines(cut_block.history, &rest));
     commit.changes = view.copy_alerts(after, through)?;
+    commit.changes.push(spans::removal(through));
     commit.changes.extend(remove_unused_bases(view, through)?);
     if let Some(tree) = &mut tree {
         let (kept, last_transaction) = (kept.iter().map(|it| &it.entry), last_transaction.as_ref());

@@ -10,11 +10,20 @@ use crate::store::backend::Space;
 use crate::store::error::{Result, StoreError};
 use crate::store::values;
 
-pub const CURRENT: u32 = 4;
-/// The first format with a table for each space, but for `log`.
+pub const CURRENT: u32 = 5;
+/// The first format with a table for each space.
 pub const WITH_SPACES: u32 = 3;
 /// "pgwt", in the file's header.
 const APPLICATION_ID: i32 = 0x7067_7774;
+
+/// The first format that has a space's table.
+pub fn added_in(space: Space) -> u32 {
+    match space {
+        Space::Log => 4,
+        Space::Spans => 5,
+        _ => WITH_SPACES,
+    }
+}
 
 /// 0 for a file that holds nothing yet.
 pub fn version(db: &Connection) -> Result<u32> {
@@ -38,24 +47,29 @@ pub fn version(db: &Connection) -> Result<u32> {
 /// One transaction, so that a kill leaves the old format whole. No block is rewritten.
 pub fn migrate(db: &Connection) -> Result<()> {
     let tx = Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
-    match version(&tx)? {
-        CURRENT => return Ok(()),
-        WITH_SPACES => {}
-        0 => {
-            tx.execute_batch(include_str!("schema_1.sql"))?;
-            move_into_spaces(&tx)?;
-        }
-        // Format 2 has the tables of format 1.
-        _ => move_into_spaces(&tx)?,
+    let found = version(&tx)?;
+    if found == CURRENT {
+        return Ok(());
     }
-    tx.execute_batch(include_str!("schema_4.sql"))?;
+    if found == 0 {
+        tx.execute_batch(include_str!("schema_1.sql"))?;
+    }
+    // Format 2 has the tables of format 1.
+    if found < WITH_SPACES {
+        move_into_spaces(&tx)?;
+    }
+    for space in Space::VARIANTS.iter().filter(|space| added_in(**space) > found.max(WITH_SPACES)) {
+        tx.execute_batch(&format!(
+            "CREATE TABLE {space} (key BLOB PRIMARY KEY, value BLOB NOT NULL) STRICT, WITHOUT ROWID"
+        ))?;
+    }
     tx.pragma_update(None, "application_id", APPLICATION_ID)?;
     tx.pragma_update(None, "user_version", CURRENT)?;
     tx.commit().map_err(error::in_commit)
 }
 
 fn move_into_spaces(tx: &Transaction<'_>) -> Result<()> {
-    let spaces = || Space::VARIANTS.iter().copied().filter(|space| *space != Space::Log);
+    let spaces = || Space::VARIANTS.iter().copied().filter(|space| added_in(*space) == WITH_SPACES);
     tx.execute_batch(include_str!("schema_3.sql"))?;
     super::set_head(tx, released::head(tx)?)?;
     for space in spaces() {

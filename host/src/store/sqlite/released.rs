@@ -47,7 +47,7 @@ pub fn values(
         Space::Sinks => {
             ("SELECT sink, failures, last_error FROM sink_failures ORDER BY sink", text_key, sink)
         }
-        Space::Requests | Space::Bases | Space::Log => return Ok(()),
+        Space::Requests | Space::Bases | Space::Log | Space::Spans => return Ok(()),
     };
     let mut select = db.prepare_cached(select)?;
     let mut rows = select.query([])?;

@@ -77,7 +77,7 @@ impl Snapshot for FileSnapshot<'_> {
     fn values(&self, space: Space, keys: &Keys, visit: &mut VisitValue<'_>) -> Result<()> {
         match self.version {
             0 => return Ok(()),
-            format::WITH_SPACES if space == Space::Log => return Ok(()),
+            format::WITH_SPACES.. if self.version < format::added_in(space) => return Ok(()),
             format::WITH_SPACES.. => {}
             _ => return released::values(&self.tx, space, keys, visit),
         }
