@@ -75,7 +75,7 @@ fn every_documented_route_answers_and_all_but_health_need_the_token() {
     let (document, password) =
         (api.get("/openapi.json"), world.env["SHOP_WITNESS_DSN"].split([':', '@']).nth(2).unwrap());
     let paths = document["paths"].as_object().unwrap();
-    assert_eq!(paths.len(), 17);
+    assert_eq!(paths.len(), 23);
     world.act("first", "INSERT INTO orders VALUES (1)");
     world.ok("wait first --timeout 60s");
     for path in paths.keys().map(|path| example_of(path)) {

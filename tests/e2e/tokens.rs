@@ -38,14 +38,14 @@ fn each_token_has_its_own_power_and_no_more() {
             if !path.ends_with("/stream") {
                 assert_eq!(
                     status(READ),
-                    if method == "GET" { 200 } else { 403 },
+                    if method == "GET" || path == "/v1/session" { 200 } else { 403 },
                     "{method} {path}"
                 );
             }
             checked += 1;
         }
     }
-    assert_eq!((checked, world.read("connectors/shop.toml")), (15, config));
+    assert_eq!((checked, world.read("connectors/shop.toml")), (23, config));
     assert_eq!(api.send("GET", "/readyz", VERDICT, "").1, r#"{"ready":true}"#);
     assert_eq!(api.send("GET", "/elsewhere", VERDICT, "").0, 403);
     api.host.stop();

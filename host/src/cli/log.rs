@@ -65,8 +65,10 @@ pub fn run(args: Args, printed: Printed, common: &Common, out: &mut Out) -> Resu
             || args.search.narrows()
             || args.search.open);
     ensure!(is_export || args.head.is_none(), "--head goes only with `log --json`, unfiltered");
-    let earlier = args.head.as_deref().map(saved_heads::latest_size).transpose()?;
-    let evidence = Evidence::open(&args.select.location(common)?)?;
+    let location = args.select.location(common)?;
+    let earlier =
+        args.head.as_deref().map(|file| saved_heads::latest_size(file, &location.connector));
+    let (earlier, evidence) = (earlier.transpose()?, Evidence::open(&location)?);
     let mut filter = evidence.filter(args.search, args.select.config_at_hand(common).as_ref())?;
     filter.wants_all_rows = common.json && !args.short;
     let (filter, handled) = match printed {

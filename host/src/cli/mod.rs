@@ -41,6 +41,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use self::output::Out;
 use crate::evidence::record::Halt;
+use crate::evidence::signed::SigningKey;
 use crate::plugin::THREAD_STACK_BYTES;
 
 const DEFAULT_PLUGINS_DIR: &str = "plugins";
@@ -172,6 +173,13 @@ impl Outcome {
 }
 
 pub fn main() -> ExitCode {
+    // An error would quote it.
+    if std::env::args_os().any(|it| SigningKey::is_in(&it.to_string_lossy())) {
+        output::print_error(&anyhow::anyhow!(
+            "an argument holds a signing key, which must stay secret; commands take the verifier key"
+        ));
+        return ExitCode::from(2);
+    }
     let Cli { command, common } = Cli::parse();
     crate::witness::signals::survive_file_size_limit();
     output::start_logging(if matches!(command, Command::Demo(_)) {

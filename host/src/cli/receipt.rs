@@ -33,7 +33,8 @@ pub struct Args {
 
 pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     let config = select::config_if_valid(&args.select.connector(common)?)?;
-    let earlier = args.head.as_deref().map(saved_heads::latest_size).transpose()?;
+    let earlier =
+        args.head.as_deref().map(|file| saved_heads::latest_size(file, &config.id)).transpose()?;
     let options = ReceiptOptions { is_short: args.short, earlier };
     let evidence = Evidence::open(&args.select.location(common)?)?;
     match evidence.receipt(&args.transaction, &config, &options) {

@@ -106,7 +106,8 @@ fn print(status: &Status, out: &mut Out) -> Result<()> {
     row("head", or_none(status.head.map(|hash| hash.to_string()).unwrap_or_default()));
     if let Some(signed) = &status.signed_head {
         let (n, at, origin) = (signed.head_n, signed.signed_at.brief(), &signed.origin);
-        row("signed", format!("up to record {n}, at {at} UTC, in the log {origin}"));
+        let lead = if signed.is_stopped { "no longer; it was " } else { "" };
+        row("signed", format!("{lead}up to record {n}, at {at} UTC, in the log {origin}"));
         row("verifier key", signed.key.clone());
     }
     out.table(&[], rows)

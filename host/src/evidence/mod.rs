@@ -19,6 +19,7 @@ mod digest;
 pub mod encode;
 pub mod handled;
 pub mod join;
+pub mod log_change;
 mod lsn;
 pub mod name;
 pub mod op;

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::attribution::Action;
 use super::boundary::Boundary;
+use super::log_change::LogChange;
 use super::orders::{Acknowledgement, Silence, StateReset};
 use super::rows::Rows;
-use super::signed::LogChange;
 use super::transaction::Transaction;
 use super::{Lsn, Time};
 

@@ -102,11 +102,8 @@ impl Backtest {
                 return Some(Record::Gap(Box::new(gap)));
             }
             Record::Boundary(boundary) => {
-                if self
-                    .boundary
-                    .replace(boundary.clone())
-                    .is_some_and(|it| it.history != boundary.history)
-                {
+                let before = self.boundary.replace(boundary.clone());
+                if before.is_some_and(|before| before.history != boundary.history) {
                     self.checkpointed = Lsn(0);
                     self.last_commit = Lsn(0);
                 }

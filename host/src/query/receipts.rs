@@ -70,12 +70,6 @@ impl Evidence {
                            digest in the receipt still covers them";
             warnings.push(warning.into());
         }
-        if options.earlier.is_some_and(|it| it != statement.tree.size) && receipt.extends.is_empty()
-        {
-            let warning = "it cannot be shown to extend the saved head, which is past the store's \
-                           own, or among records that were pruned long ago";
-            warnings.push(warning.into());
-        }
         let json = serde_json::to_string(&receipt).context("cannot write the receipt")?;
         Ok(MadeReceipt { json, warnings })
     }

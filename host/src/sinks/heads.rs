@@ -1,5 +1,5 @@
 //! Sends a sink the latest signed head now and then. A head says all that earlier ones did, so none
-//! is queued, and one that fails never holds an alert back.
+//! is queued, and one that fails holds alerts back for no longer than its own try.
 
 use std::time::{Duration, Instant};
 
@@ -35,8 +35,9 @@ impl HeadSender {
         self.due = Instant::now() + self.period;
         let was_failing = std::mem::replace(&mut self.is_failing, delivered.is_err());
         let Err(failure) = delivered else {
-            self.sent = Some(head.stamp);
-            return route.outbox.recovered();
+            // Failures from an earlier run may have been of heads too.
+            let is_first = self.sent.replace(head.stamp).is_none();
+            return (was_failing || is_first) && route.outbox.recovered();
         };
         if !was_failing {
             let (connector, name) = (&route.connector, &route.name);

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::block::spooled::SpooledBlock;
 use super::error::Result;
 use crate::evidence::chain::Head;
+use crate::evidence::signed::{Keyring, SigningKey};
 
 pub trait Backend: Send {
     /// The store as it is now, unchanged by later commits. One at a time.
@@ -30,10 +31,10 @@ pub trait Backend: Send {
     fn commit(&mut self, commit: &Commit) -> Result<()>;
 
     /// Before the commit of a head that was signed. It needs the lease.
-    fn note_signed(&mut self, head: Head) -> Result<()>;
+    fn note_signed(&mut self, head: Head, key: &SigningKey) -> Result<()>;
 
-    /// The last head noted, unless a later one may have been noted in what this is a copy of.
-    fn last_signed(&self) -> Option<Head>;
+    /// The last head that one of the keys noted, unless a later one may have been noted in what this is a copy of.
+    fn last_signed(&self, keys: &Keyring) -> Option<Head>;
 
     /// For what is not evidence: it needs no lease, and a crash may lose it.
     fn post(&self, changes: &[Change]) -> Result<()>;

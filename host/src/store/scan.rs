@@ -123,10 +123,13 @@ impl<'a> Scan<'a> {
         if !causes.is_empty() {
             let (what, by) =
                 if self.filter.key.is_empty() { ("column", "column") } else { ("row", "key") };
+            let advice = match self.filter.wants_maybes {
+                true => String::new(),
+                false => format!("; search without the {by} to see them"),
+            };
+            let places = causes.join(", or ");
             warnings.push(format!(
-                "this answer may be incomplete: the {what} could also have changed {}; search \
-                 without the {by} to see them",
-                causes.join(", or ")
+                "this answer may be incomplete: the {what} could also have changed {places}{advice}"
             ));
         }
         if self.starts_among_pruned {

@@ -112,6 +112,9 @@ impl Sealer {
             self.written_runs = self.tail.len();
             self.written_blocks += 1;
         }
+        if let Some(tree) = &mut self.tree {
+            tree.note_state(&commit.changes);
+        }
         commit.head = self.head;
         if commit.head != commit.expected {
             let extent = Extent { head: self.head, released_through: self.released_through };

@@ -37,6 +37,11 @@ impl View<'_> {
         self.state(key::EXTENT)
     }
 
+    /// The last record that can be in a block of format 1 or 2.
+    fn released_through(&self) -> Result<u64> {
+        Ok(self.extent()?.map_or(u64::MAX, |extent| extent.released_through))
+    }
+
     /// State that is saved with the first record.
     fn state_of_records<T: DeserializeOwned + Default>(&self, key: &str) -> Result<T> {
         match self.json(Space::State, key.as_bytes())? {
@@ -111,7 +116,7 @@ impl View<'_> {
         mut visit: impl FnMut(&Heading, Index<'_>) -> Flow,
     ) -> Result<()> {
         let (mut pruned_through, mut flow) = (0, Continue(()));
-        let released_through = self.extent()?.map_or(u64::MAX, |extent| extent.released_through);
+        let released_through = self.released_through()?;
         self.0.blocks_after(after, &mut |heading, index| {
             let index = Index::read(heading, index)?;
             if index.is_released && heading.last.n > released_through {
@@ -205,8 +210,8 @@ impl View<'_> {
         }
         // Formats 1 and 2 say so only in the chain.
         let (mut through, mut reader) = (None, BlockReader::default());
-        self.blocks_newest_first(|heading, index| {
-            if index.holds_kind(Kind::Event) {
+        self.0.blocks_newest_first(self.released_through()?, &mut |heading, index| {
+            if Index::read(heading, index)?.holds_kind(Kind::Event) {
                 through = self.entries(heading, &mut reader)?.iter().rev().find_map(|entry| {
                     let Record::Event(event) = &entry.record else { return None };
                     Some(event.pruned.as_ref()?.through)

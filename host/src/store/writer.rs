@@ -180,9 +180,11 @@ impl Writer {
 
     fn send(&mut self, attempt: Attempt) -> Result<()> {
         let backend = &mut self.store.backend;
-        let noted = match attempt.signed.as_ref().is_some_and(|it| it.has_new_records) {
-            true => backend.note_signed(attempt.commit.head),
-            false => Ok(()),
+        let noted = match (&self.signer, &attempt.signed) {
+            (Some(signer), Some(signed)) if signed.is_of_new_head => {
+                backend.note_signed(attempt.commit.head, &signer.key)
+            }
+            _ => Ok(()),
         };
         let result = noted.and_then(|()| backend.commit(&attempt.commit));
         match (&result, &mut self.signer, &attempt.signed) {

@@ -20,8 +20,8 @@ fn keygen_prints_only_the_verifier_key_and_replaces_no_file() {
     assert_eq!(folder.read("orders.key"), key);
     assert_says(&folder.fails(2, "keygen a+b -o other.key"), &["no space or `+`"]);
     assert_says(&folder.fails(2, "keygen other -o -"), &["never printed"]);
-    for mistake in ["orders.key", key.trim()] {
-        let refusal = folder.fails(2, &format!("verify some.json --key {mistake}"));
+    for mistake in ["--key orders.key".into(), format!("--head {key}"), key] {
+        let refusal = folder.fails(2, &format!("verify {mistake}"));
         assert!(refusal.contains("must stay secret") && !refusal.contains("PRIVATE"), "{refusal}");
     }
 }
@@ -148,4 +148,20 @@ fn go_accepts_the_key_the_heads_and_the_proofs_and_refuses_a_changed_one() {
         *changed.pointer_mut(place).unwrap() = question.pointer(other).unwrap().clone();
         ask_go(&world, changed).exits(1);
     }
+}
+
+#[test]
+fn heads_that_get_through_do_not_hide_that_alerts_fail() {
+    let receiver = Receiver::judging(|body| match body.starts_with(r#"{"type":"head""#) {
+        true => Answer::Accept,
+        false => Answer::Refuse("503 Service Unavailable"),
+    });
+    let (sink, world) = (crate::alerts::webhook(&receiver), signed_shop(""));
+    sign(&world, &format!("heartbeat = '100ms'\n{sink}\nheads = true"));
+    world.install("unruly", "");
+    let host = world.start_host();
+    world.db.run("INSERT INTO orders VALUES (1, NULL, 'count')");
+    until("the failures add up", || world.status()["sinks"][0]["failures"].as_u64() > Some(3));
+    assert!(receiver.accepted().len() > 1);
+    host.signal(Signal::SIGKILL);
 }

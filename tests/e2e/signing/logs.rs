@@ -27,8 +27,6 @@ fn a_restored_store_starts_a_new_log_that_is_linked_and_fails_a_head_from_the_lo
     for (save, restore) in ways {
         let world = signed_shop(ALERTS);
         insert(&world, 1);
-        // Longer than any clock of files is behind.
-        std::thread::sleep(Duration::from_millis(300));
         shell(&world, &save.replace("$0", BINARY));
         let copied = save_head(&world, "copied.json");
         // The slot does not move for this, so only the store's own files can tell.
@@ -37,7 +35,7 @@ fn a_restored_store_starts_a_new_log_that_is_linked_and_fails_a_head_from_the_lo
         assert_eq!(lost["origin"], copied["origin"]);
         shell(&world, restore);
         world.ok("verify --key shop.pub");
-        assert_says(&world.fails(1, "verify --key shop.pub --head lost.json"), &["is gone"]);
+        assert_says(&world.fails(1, "verify --key shop.pub --head lost.json"), &["is missing"]);
 
         insert(&world, 2);
         world.assert_gaps(&[]);
@@ -47,9 +45,41 @@ fn a_restored_store_starts_a_new_log_that_is_linked_and_fails_a_head_from_the_lo
         assert!(event["log"]["origin"] == head["origin"] && head["origin"] != lost["origin"]);
         let alert = json_lines(&world.read("alerts.jsonl")).pop().unwrap();
         assert_eq!((&alert["data"], &alert["severity"]), (&event, &json!("warning")));
-        world.ok("verify --key shop.pub --head copied.json");
+        assert_says(
+            &world.ok("verify --key shop.pub --head copied.json"),
+            &["new log began 1 time"],
+        );
         assert_says(&world.fails(1, "verify --key shop.pub --head lost.json"), &["was restored"]);
     }
+}
+
+#[test]
+fn a_copy_that_is_taken_at_once_does_not_sign_for_the_same_log() {
+    let world = signed_shop("");
+    let silence = format!("{BINARY} silence --for 1s --note");
+    shell(
+        &world,
+        &format!("{silence} x; cp -a .pgwitness copy; {silence} a; {silence} b --data-dir copy"),
+    );
+    let of_copy = world.json("status --data-dir copy").remove(0);
+    assert_ne!(of_copy["signed_head"]["origin"], signed_head(&world)["origin"]);
+    assert_eq!(each(&log_events(&world), "code"), ["signing_started"]);
+}
+
+#[test]
+fn the_heads_of_several_connectors_in_one_file_are_told_apart() {
+    let world = signed_shop("");
+    world.write("connectors/second.toml", world.read("connectors/shop.toml"));
+    insert(&world, 1);
+    world.ok("run --connector second --until-lsn now");
+    world.write("all.json", world.ok("status --json"));
+    insert(&world, 2);
+    for connector in ["shop", "second"] {
+        let verified = world.ok(&format!("verify -c {connector} --key shop.pub --head all.json"));
+        assert_says(&verified, &["extends 1 saved head"]);
+    }
+    world.write("a1.json", world.ok("receipt -c shop a1 --head all.json"));
+    world.ok("verify a1.json --key shop.pub --head all.json");
 }
 
 #[test]
@@ -162,6 +192,7 @@ fn a_running_host_takes_up_a_key_changes_it_and_says_when_it_is_removed() {
     host.stop();
     assert_says(&world.read("alerts.jsonl"), &["no longer signed"]);
     assert_says(&world.fails(1, "verify --key next.pub"), &["are not signed"]);
+    assert_says(&world.ok("status"), &["no longer; it was up to record"]);
     world.ok("verify");
 }
 

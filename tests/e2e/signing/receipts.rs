@@ -110,6 +110,7 @@ fn a_receipt_is_refused_while_pending_and_then_holds_the_gap_over_it() {
     let receipt = api.get(&format!("{route}?extends=1"));
     assert_eq!(types(&receipt).last(), Some(&"gap"));
     assert_eq!(receipt["extends"][0]["size"], 1);
+    assert_eq!(api.send("GET", &format!("{route}?extends=9999"), TOKEN, "").0, 409);
     assert_says(
         &verified_elsewhere(&world, &receipt),
         &["unverifiable  action first", "inside gap"],

@@ -124,7 +124,7 @@ fn every_edit_removal_and_reordering_of_a_receipt_is_refused() {
     world.write("shop.pub", world.ok("keygen shop.example -o wrong.key"));
     assert_refused(&world, &[sound], "a wrong key");
     use_new_key(&mut world, "wrong2");
-    assert_says(&world.fails(2, "receipt two"), &["not signed with store.signing_key"]);
+    assert_says(&world.fails(2, "receipt two"), &["export the right key"]);
 }
 
 #[test]
@@ -190,8 +190,16 @@ fn a_fork_by_the_holder_of_the_key_fails_a_saved_head_even_if_it_is_pruned_away(
             world.run(&in_fork(&verify.replace(" - ", " "))).exits(code);
         }
     };
+    // With both in one file, a proof for the earlier is not enough.
+    world.write("both.jsonl", world.read("common.json") + &world.read("saved.json"));
+    let check_both = |command: &str| {
+        let made = world.ok(&in_fork(&format!("{command} --head common.json")));
+        world.run_with_input("verify - --key shop.pub --head both.jsonl", made.as_bytes()).exits(1);
+    };
+    check_both("receipt two");
     check("receipt two", "does not extend the saved head");
     check("log --json", "not what a saved head covers");
     world.ok(&in_fork("prune --before 1ms"));
+    check_both("log --json");
     check("log --json", "not what a saved head covers");
 }

@@ -7,16 +7,23 @@ use crate::cli::{Common, Outcome};
 use crate::evidence::verify::Verified;
 use crate::text::counted;
 
-pub fn print(verified: &Verified, common: &Common, out: &mut Out) -> Result<Outcome> {
+pub fn print(
+    verified: &Verified,
+    has_key: bool,
+    common: &Common,
+    out: &mut Out,
+) -> Result<Outcome> {
     if common.json {
         let mut json = serde_json::to_value(verified)?;
         json["ok"] = verified.fault.is_none().into();
         out.json(&json)?;
     } else if let Some(fault) = &verified.fault {
         out.put(BAD, "failed")?.line(format_args!(": record {} {}", fault.n, fault.problem))?;
-        out.line(
-            "Compare it with a backup or an earlier export. Only an export made without filters can verify.",
-        )?;
+        out.line(if has_key {
+            "Check that the key is the signer's, and that an export is whole and unfiltered. If so, distrust this copy."
+        } else {
+            "Compare it with a backup or an earlier export. Only an export made without filters can verify."
+        })?;
     } else {
         print_sound(verified, out)?;
     }

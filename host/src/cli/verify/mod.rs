@@ -56,12 +56,11 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
         Some(file) => verify::file(file, against)?,
     };
     match checked {
-        Checked::Chain(verified) => chain::print(&verified, common, out),
+        Checked::Chain(verified) => chain::print(&verified, against.trust.is_some(), common, out),
         Checked::Receipt(checked) => receipt::print(&checked, common, out),
     }
 }
 
-/// Parsed here, since clap would quote a signing key that was given by mistake.
 fn keyring(typed: &[String]) -> Result<Keyring> {
     let mut keys = Vec::new();
     for typed in typed {
@@ -104,7 +103,20 @@ fn print_signature(signature: &Signature, out: &mut Out) -> Result<()> {
     }
     if *heads_unchecked > 0 {
         let heads = counted(*heads_unchecked, "saved head");
-        out.styled_line(DOUBTFUL, format_args!("not checked: {heads}, for which it has no proof"))?;
+        out.styled_line(
+            DOUBTFUL,
+            format_args!("not checked: {heads} from before that, for want of a proof"),
+        )?;
+    }
+    if signature.logs_restarted > 0 {
+        let times = counted(signature.logs_restarted, "time");
+        let line = format!(
+            "a new log began {times}, as after a restore; the events `log_restarted` say why"
+        );
+        out.styled_line(DOUBTFUL, line)?;
+    }
+    if let Some(n) = signature.adopted.map(|it| it.pruned_through).filter(|n| *n > 0) {
+        out.styled_line(DOUBTFUL, format_args!("pruned without this key: the records up to {n}"))?;
     }
     if let Some(adopted) = signature.adopted {
         out.styled_line(

@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::head::{SignedHead, Stamp, TreeHead};
+use super::line::HEAD;
 use super::tree::{Frontier, Node};
-use super::trust::{Extension, Signature, Trust, path_among};
+use super::trust::{Extension, SavedHeads, Signature, Trust, path_among};
 use crate::evidence::chain::Head;
-use crate::evidence::record::FORMAT_VERSION;
+use crate::evidence::record::{Event, FORMAT_VERSION, Record};
 use crate::evidence::verify::Fault;
 
 /// The first line of a signed store's export.
@@ -25,7 +26,7 @@ pub struct ExportHead {
 
 impl ExportHead {
     pub fn new(head: SignedHead, start: Frontier) -> Self {
-        Self { v: FORMAT_VERSION, r#type: super::HEAD.into(), head, start, extends: Vec::new() }
+        Self { v: FORMAT_VERSION, r#type: HEAD.into(), head, start, extends: Vec::new() }
     }
 
     pub fn parse(line: &str) -> Result<Self, String> {
@@ -36,6 +37,7 @@ impl ExportHead {
 
 pub struct Audit<'a> {
     trust: &'a Trust,
+    saved: &'a SavedHeads,
     stamp: Stamp,
     key: String,
     tree: Frontier,
@@ -45,18 +47,25 @@ pub struct Audit<'a> {
     proofs: Vec<Extension>,
     heads_extended: u64,
     fork: Option<Fault>,
+    logs_restarted: u64,
 }
 
 impl<'a> Audit<'a> {
     /// The error follows "a head that".
     pub fn begin(trust: &'a Trust, export: ExportHead) -> Result<Self, String> {
         let (stamp, key) = export.head.open(&trust.keys).map_err(|why| why.to_string())?;
+        if export.start.size() > stamp.tree.size {
+            return Err("ends before a prune, which was therefore not signed".into());
+        }
+        let saved = trust.saved_of(&stamp.connector);
+        let saved = saved.map_err(|why| format!("cannot be compared, as {why}"))?;
         let start_n = (stamp.tree.size.checked_sub(export.start.size()))
             .and_then(|leaves| stamp.last.n.checked_sub(leaves))
             .filter(|_| export.start.is_well_formed())
-            .ok_or("does not fit the start of its tree")?;
+            .ok_or("was changed: it does not fit the start of its tree")?;
         let mut audit = Self {
             trust,
+            saved,
             key: key.to_string(),
             stamp,
             start_size: export.start.size(),
@@ -65,20 +74,24 @@ impl<'a> Audit<'a> {
             proofs: export.extends,
             heads_extended: 0,
             fork: None,
+            logs_restarted: 0,
         };
         audit.check_saved_heads();
         Ok(audit)
     }
 
-    pub fn add(&mut self, record: Head) {
-        if record.n > self.start_n {
-            self.tree.push(record.hash, |_, _, _| {});
+    pub fn add(&mut self, head: Head, record: &Record) {
+        if let Record::Event(event) = record {
+            self.logs_restarted += u64::from(event.code == Event::LOG_RESTARTED);
+        }
+        if head.n > self.start_n {
+            self.tree.push(head.hash, |_, _, _| {});
             self.check_saved_heads();
         }
     }
 
     fn check_saved_heads(&mut self) {
-        for saved in self.trust.saved_at(self.tree.size()) {
+        for saved in self.saved.at(self.tree.size()) {
             if saved.root == self.tree.root() {
                 self.heads_extended += 1;
             } else if self.fork.is_none() {
@@ -110,31 +123,42 @@ impl<'a> Audit<'a> {
         mut prove: impl FnMut(u64) -> Option<Vec<Node>>,
     ) -> Result<Signature, Fault> {
         self.require_signed(last, pruned_through)?;
-        let (trust, tree) = (self.trust, &self.stamp.tree);
+        let (saved, tree) = (self.saved, &self.stamp.tree);
         let path_from = |size| path_among(&self.proofs, size).or_else(|| prove(size));
-        let among_pruned = trust.check_proofs(tree, self.start_size.saturating_sub(1), path_from);
-        self.heads_extended += among_pruned.map_err(|saved| self.forked_from(saved))?;
+        let among_pruned = saved.check_proofs(tree, self.start_size.saturating_sub(1), path_from);
+        let among_pruned = among_pruned.map_err(|saved| self.forked_from(saved))?;
         if let Some(fork) = self.fork.take() {
             return Err(fork);
         }
-        match trust.saved().next_back() {
-            Some(saved) if saved.size > tree.size => {
-                let n = self.n_at(saved.size);
-                let problem = format!("is gone, and a saved head covers the records up to {n}");
+        match saved.latest_size() {
+            Some(size) if size > tree.size => {
+                let problem = format!(
+                    "is missing, and a saved head covers the records up to {}: they were cut off, \
+                     or that head is newer than this copy",
+                    self.n_at(size)
+                );
                 return Err(Fault::new(last.n + 1, problem));
             }
-            Some(saved) if self.heads_extended == 0 => {
-                let problem = "ends the saved head, and was pruned: export again with `--head`, \
-                               or use a later head";
-                return Err(Fault::new(self.n_at(saved.size), problem));
+            Some(size) if size < self.start_size && among_pruned.last() != Some(&size) => {
+                let problem = "ends the latest saved head, and was pruned: export again with \
+                               `--head`, or use a later head";
+                return Err(Fault::new(self.n_at(size), problem));
             }
             _ => {}
         }
-        trust.require_fresh(self.stamp.at).map_err(|problem| Fault::new(last.n, problem))?;
+        self.trust.require_fresh(self.stamp.at).map_err(|problem| Fault::new(last.n, problem))?;
         let Stamp { tree, at, connector, adopted, .. } = self.stamp;
-        let (key, heads_extended) = (self.key, self.heads_extended);
-        let heads_unchecked = trust.saved().count() as u64 - heads_extended;
-        Ok(Signature { tree, at, key, connector, adopted, heads_extended, heads_unchecked })
+        let heads_extended = self.heads_extended + among_pruned.len() as u64;
+        Ok(Signature {
+            tree,
+            at,
+            key: self.key,
+            connector,
+            adopted,
+            heads_extended,
+            heads_unchecked: saved.count() - heads_extended,
+            logs_restarted: self.logs_restarted,
+        })
     }
 
     fn require_signed(&self, last: Head, pruned_through: u64) -> Result<(), Fault> {

@@ -6,6 +6,7 @@ use tlog_tiles::Checkpoint;
 use super::keys::{self, Keyring, SigningKey, Unopened, VerifierKey};
 use super::tree::{Node, plain};
 use crate::evidence::chain::{Hash, Head};
+use crate::evidence::log_change::Adoption;
 use crate::evidence::{Lsn, Time};
 
 const STAMP_TITLE: &str = "pgwitness stamp 1";
@@ -61,21 +62,8 @@ pub struct Stamp {
     pub adopted: Option<Adoption>,
     #[serde(flatten)]
     pub bearings: Bearings,
-}
-
-/// Some of the records past `after`, up to `through`, were signed not as they were stored, but as
-/// they were found, `at` this time at the latest.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Adoption {
-    pub after: u64,
-    pub through: u64,
-    pub at: Time,
-}
-
-impl Adoption {
-    pub fn covers(&self, n: u64) -> bool {
-        self.after < n && n <= self.through
-    }
+    /// Digests of where the stream stood and of what the looks had shown, which a host goes on from.
+    pub state: [Hash; 2],
 }
 
 /// What verdicts depend on. It is signed so that a later statement need not trust the store.
@@ -85,6 +73,7 @@ pub struct Bearings {
     pub landmarks: Hash,
     pub history: Option<u32>,
     pub complete_through: Lsn,
+    pub pruned_through: u64,
 }
 
 /// Two signed notes.
@@ -116,16 +105,4 @@ impl SignedHead {
         let is_pair = stamp.tree == TreeHead::unverified(&self.checkpoint)?;
         if is_pair { Ok(stamp) } else { Err(Unopened::Forged) }
     }
-}
-
-/// The `log` of an event: a log begins, or its key changes.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct LogChange {
-    pub origin: String,
-    /// The verifier key from here on.
-    pub key: String,
-    /// The last checkpoint that the store held.
-    pub previous: Option<String>,
-    /// The records that are signed only now.
-    pub adopted: Option<Adoption>,
 }

@@ -54,6 +54,10 @@ impl SigningKey {
         is_plain.then_some(Self { signer, verifier })
     }
 
+    pub fn is_in(text: &str) -> bool {
+        text.contains(PRIVATE)
+    }
+
     pub fn verifier(&self) -> &VerifierKey {
         &self.verifier
     }
@@ -96,7 +100,7 @@ impl FromStr for VerifierKey {
         let text = text.trim();
         match StandardVerifier::new(text) {
             Ok(verifier) => Ok(Self { text: text.into(), verifier }),
-            Err(_) if text.contains(PRIVATE) => {
+            Err(_) if SigningKey::is_in(text) => {
                 Err("that is a signing key, which must stay secret; give its verifier key, which \
                  `pgwitness keygen` printed and `pgwitness status` shows")
             }

@@ -3,12 +3,14 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::head::{Adoption, TreeHead};
+use super::head::TreeHead;
 use super::keys::SigningKey;
+use super::line::RECEIPT;
 use super::tree::Node;
-use super::trust::{Extension, Signature, Trust, path_among};
+use super::trust::{Extension, SavedHeads, Signature, Trust, path_among};
 use crate::evidence::coverage::Coverage;
 use crate::evidence::decode::Decoder;
+use crate::evidence::log_change::Adoption;
 use crate::evidence::record::{FORMAT_VERSION, Record};
 use crate::evidence::transaction::Transaction;
 use crate::evidence::verdict::{self, Verdict};
@@ -52,7 +54,7 @@ pub struct Statement {
     /// When that head was signed.
     pub at: Time,
     pub connector: String,
-    /// Only if it covers the transaction.
+    /// Only if it bears on the transaction.
     pub adopted: Option<Adoption>,
 }
 
@@ -82,7 +84,7 @@ impl Receipt {
     ) -> Self {
         Self {
             v: FORMAT_VERSION,
-            r#type: super::RECEIPT.into(),
+            r#type: RECEIPT.into(),
             records,
             checkpoint,
             statement: key.sign_json(STATEMENT_TITLE, statement),
@@ -93,7 +95,7 @@ impl Receipt {
     pub fn check_text(json: &str, trust: &Trust) -> Result<Proved, String> {
         let receipt: Self = serde_json::from_str(json)
             .map_err(|error| format!("it is not a whole receipt: {error}"))?;
-        if (receipt.v, &*receipt.r#type) != (FORMAT_VERSION, super::RECEIPT) {
+        if (receipt.v, &*receipt.r#type) != (FORMAT_VERSION, RECEIPT) {
             return Err("it is not a receipt of version 1; a newer pgwitness may read it".into());
         }
         receipt.check(trust)
@@ -120,7 +122,8 @@ impl Receipt {
             return Err("its records do not give the verdict that is stated".into());
         }
         trust.require_fresh(statement.at).map_err(|problem| format!("its head {problem}"))?;
-        let heads_extended = self.check_saved_heads(&tree, trust)?;
+        let saved = trust.saved_of(&statement.connector)?;
+        let heads_extended = self.check_saved_heads(&tree, saved)?;
         let signature = Signature {
             tree,
             at: statement.at,
@@ -128,24 +131,28 @@ impl Receipt {
             connector: statement.connector.clone(),
             adopted: statement.adopted,
             heads_extended,
-            heads_unchecked: trust.saved().count() as u64 - heads_extended,
+            heads_unchecked: saved.count() - heads_extended,
+            logs_restarted: 0,
         };
         Ok(Proved { statement, signature, records, is_digest_recomputed })
     }
 
-    fn check_saved_heads(&self, tree: &TreeHead, trust: &Trust) -> Result<u64, String> {
-        match trust.check_proofs(tree, tree.size, |size| path_among(&self.extends, size)) {
-            Err(saved) => Err(format!(
-                "it does not extend the saved head of size {} in the log {}: it is of another history",
-                saved.size, saved.origin
-            )),
-            Ok(0) if trust.saved().next().is_some() => Err(
-                "it has no proof that it extends the saved head; ask for one that is made with \
-                 `pgwitness receipt --head FILE`"
+    fn check_saved_heads(&self, tree: &TreeHead, saved: &SavedHeads) -> Result<u64, String> {
+        let proved = saved.check_proofs(tree, tree.size, |size| path_among(&self.extends, size));
+        let extended = proved.map_err(|TreeHead { origin, size, .. }| {
+            format!(
+                "it does not extend the saved head of size {size} in the log {origin}: it is of \
+                 another history"
+            )
+        })?;
+        if extended.last().copied() != saved.latest_size() {
+            return Err(
+                "it has no proof that it extends the latest saved head; ask for a new one, \
+                        made with `pgwitness receipt --head FILE`"
                     .into(),
-            ),
-            Ok(extended) => Ok(extended),
+            );
         }
+        Ok(extended.len() as u64)
     }
 }
 

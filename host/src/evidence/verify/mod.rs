@@ -144,7 +144,7 @@ impl<'a> Verifier<'a> {
         self.verdicts.add(read.n, read.record, read.verdict);
         self.has_wanted_head |= self.against.head == Some(read.hash);
         if let Some(Ok(audit)) = &mut self.audit {
-            audit.add(head);
+            audit.add(head, read.record);
         }
         self.verified.digests_recomputed += u64::from(read.matches_digest == Some(true));
         self.verified.records += 1;
@@ -197,12 +197,16 @@ impl<'a> Verifier<'a> {
             )
         });
         let pruned_through = pruned.map(|pruned| pruned.through);
-        let audited = self.against.trust.map(|_| match self.audit {
+        let audited = self.against.trust.filter(|_| verified.records > 0 || self.audit.is_some());
+        let audited = audited.map(|_| match self.audit {
             Some(Ok(audit)) => audit.finish(verified.head, pruned_through.unwrap_or(0), prove),
             Some(Err(why)) => {
                 Err(Fault::new(verified.head.n, format!("is under a head that {why}")))
             }
-            None => Err(Fault::new(verified.head.n, "is under no signed head, nor is any other")),
+            None => Err(Fault::new(
+                verified.head.n,
+                "is not signed, nor is any other: there is no signed head",
+            )),
         });
         let (signature, unsigned) = match audited.transpose() {
             Ok(signature) => (signature, None),

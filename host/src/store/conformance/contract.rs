@@ -11,6 +11,7 @@ use crate::store::backend::{
 };
 use crate::store::error::StoreError;
 use crate::store::sqlite::Sqlite;
+use crate::store::tests::story::{key_named, keyring};
 use crate::store::values;
 
 fn head(n: u64) -> Head {
@@ -247,12 +248,14 @@ pub fn a_backup_is_a_store_of_the_same_commit<S: Subject>() {
 }
 
 pub fn the_next_holder_is_told_the_last_head_that_was_signed<S: Subject>() {
-    let subject = S::default();
-    assert!(matches!(subject.connect().note_signed(head(1)), Err(StoreError::Fenced)));
+    let (subject, key) = (S::default(), key_named("log"));
+    assert!(matches!(subject.connect().note_signed(head(1), &key), Err(StoreError::Fenced)));
     let mut first = writer(&subject);
-    assert_eq!(first.last_signed(), None);
-    first.note_signed(head(100)).unwrap();
-    first.note_signed(head(3)).unwrap();
+    assert_eq!(first.last_signed(&keyring(&key)), None);
+    first.note_signed(head(100), &key).unwrap();
+    first.note_signed(head(3), &key).unwrap();
     drop(first);
-    assert_eq!(writer(&subject).last_signed(), Some(head(3)));
+    let next = writer(&subject);
+    assert_eq!(next.last_signed(&keyring(&key)), Some(head(3)));
+    assert_eq!(next.last_signed(&keyring(&key_named("other"))), None);
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use crate::evidence::chain::Head;
+use crate::evidence::signed::{Keyring, SigningKey};
 use crate::store::backend::{Backend, Change, Commit, Holder, Snapshot};
 use crate::store::error::{Result, StoreError};
 
@@ -57,12 +58,12 @@ impl Backend for Failing {
         self.inner.announce(holder);
     }
 
-    fn note_signed(&mut self, head: Head) -> Result<()> {
-        self.inner.note_signed(head)
+    fn note_signed(&mut self, head: Head, key: &SigningKey) -> Result<()> {
+        self.inner.note_signed(head, key)
     }
 
-    fn last_signed(&self) -> Option<Head> {
-        self.inner.last_signed()
+    fn last_signed(&self, keys: &Keyring) -> Option<Head> {
+        self.inner.last_signed(keys)
     }
 
     fn post(&self, changes: &[Change]) -> Result<()> {

@@ -69,7 +69,8 @@ impl<'a> TreeCheck<'a> {
         }
         let is_pruned_away = stamp.tree.size <= log.pruned_leaves;
         if self.frontier.size() != self.reader.size
-            || log.placement.size_at(view.pruned_through()?) != log.pruned_leaves
+            || log.bearings.pruned_through != view.pruned_through()?
+            || log.placement.size_at(log.bearings.pruned_through) != log.pruned_leaves
             || self.root_then.map_or(!is_pruned_away, |root| root != stamp.tree.root)
         {
             return Err(not_as_signed("its tree"));

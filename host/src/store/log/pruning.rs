@@ -67,6 +67,7 @@ impl Tree {
         }
         self.log.pruned_leaves = pruned_leaves;
         self.log.bearings.landmarks = landmarks.digest();
+        self.log.bearings.pruned_through = through;
         Ok(())
     }
 }

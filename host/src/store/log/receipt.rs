@@ -37,6 +37,12 @@ pub enum NoReceipt {
         "the store's last records are not signed with store.signing_key; `pgwitness run` signs them"
     )]
     Unsigned,
+    #[error("the store is signed by {0}, and store.signing_key is {1}; export the right key")]
+    OtherKey(String, String),
+    #[error(
+        "the saved head is past the store's own, or among records that were pruned long ago; give another"
+    )]
+    CannotExtend,
     #[error("it has just been pruned")]
     Pruned,
     #[error(transparent)]
@@ -56,7 +62,10 @@ impl View<'_> {
         let log = self.log()?.ok_or(NoReceipt::Unsigned)?;
         let stamp = match log.head.open(&Keyring(vec![order.key.verifier().clone()])) {
             Ok((stamp, _)) if stamp.last == self.head()? => stamp,
-            Ok(_) | Err(Unopened::OtherKey(_)) => return Err(NoReceipt::Unsigned),
+            Ok(_) => return Err(NoReceipt::Unsigned),
+            Err(Unopened::OtherKey(other)) => {
+                return Err(NoReceipt::OtherKey(other, order.key.verifier().label()));
+            }
             Err(_) => return Err(not_as_signed("its head").into()),
         };
         if order.n <= self.pruned_through()? {
@@ -75,19 +84,21 @@ impl View<'_> {
             let record = RawValue::from_string(line).expect("a record's line is JSON");
             records.push(Included { index, path, record });
         }
+        let numbers: Vec<_> = entries.iter().map(|entry| entry.n).collect();
         let statement = Statement {
             verdict,
             transaction: order.n,
-            records: entries.iter().map(|entry| entry.n).collect(),
             rest_omitted,
             tree: stamp.tree,
             at: stamp.at,
             connector: stamp.connector,
-            adopted: stamp.adopted.filter(|adoption| adoption.covers(order.n)),
+            adopted: stamp.adopted.filter(|adoption| adoption.bears_on(order.n, &numbers)),
+            records: numbers,
         };
         let mut receipt = Receipt::new(records, log.head.checkpoint.clone(), &statement, order.key);
-        if let Some(earlier) = order.earlier {
-            receipt.extends.extend(reader.prove_extension(earlier, statement.tree.size)?);
+        if let Some(earlier) = order.earlier.filter(|size| *size != statement.tree.size) {
+            let proof = reader.prove_extension(earlier, statement.tree.size)?;
+            receipt.extends.push(proof.ok_or(NoReceipt::CannotExtend)?);
         }
         Ok((receipt, statement))
     }

@@ -26,6 +26,8 @@ pub struct ShownHead {
     pub head_n: u64,
     /// The verifier key. Take the one that you trust from elsewhere.
     pub key: String,
+    /// The key was removed, and later records are not signed.
+    pub is_stopped: bool,
     /// A C2SP tlog-checkpoint note.
     checkpoint: String,
     /// A signed note that dates it.
@@ -47,6 +49,7 @@ impl View<'_> {
             signed_at: said.at,
             head_n: said.last.n,
             key: log.key,
+            is_stopped: log.is_stopped,
             checkpoint,
             stamp,
         }))

@@ -7,8 +7,9 @@ use super::tree::Tree;
 use crate::config::sink::SinkConfig;
 use crate::evidence::Time;
 use crate::evidence::chain::Head;
+use crate::evidence::log_change::{Adoption, LogChange};
 use crate::evidence::record::{Event, Gap, Record};
-use crate::evidence::signed::{Adoption, LogChange, SignedHead, SigningKey, Stamp, TreeHead};
+use crate::evidence::signed::{SignedHead, SigningKey, Stamp, TreeHead};
 use crate::store::backend::Commit;
 use crate::store::error::{Result, StoreError};
 use crate::store::handle::Store;
@@ -16,7 +17,7 @@ use crate::store::seal::Sealer;
 use crate::store::update::{Packed, Update};
 
 pub struct Signer {
-    pub(super) key: SigningKey,
+    pub key: SigningKey,
     pub(super) heartbeat: Duration,
     pub(super) sinks: Vec<SinkConfig>,
     /// What the next commit is to record.
@@ -34,6 +35,8 @@ pub(super) enum News {
     Rotate,
     /// It adopts the records past this one, if there is one.
     Restart(String, Option<u64>),
+    /// It adopts them all, in a new tree, so that no earlier head vouches for a prune that nobody signed.
+    Replant(String),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,7 +48,7 @@ pub enum Occasion {
 /// What was signed for one commit.
 pub struct Signed {
     occasion: Occasion,
-    pub has_new_records: bool,
+    pub is_of_new_head: bool,
     /// The event that goes with it.
     pub notice: Option<Event>,
 }
@@ -81,22 +84,30 @@ impl Signer {
     ) -> Result<Option<Signed>> {
         let before = sealer.head();
         let has_records = before.n > 0 || updates.iter().any(|update| !update.runs.is_empty());
-        // Only on an append: a prune must not wait for room for the tree, on a full disk.
-        if sealer.tree.is_none() && has_records && occasion == Occasion::Append {
-            sealer.tree = Some(Tree::plant(&store.view()?, &mut commit.changes)?);
+        let must_plant = sealer.tree.is_none() || self.must_replant();
+        // A prune must not wait for room for the tree, on a full disk.
+        if must_plant && (!has_records || occasion == Occasion::Prune) {
+            sealer.seal(updates, commit);
+            return Ok(None);
         }
+        if must_plant {
+            let mut tree = Tree::plant(&store.view()?, &mut commit.changes)?;
+            tree.log.head = sealer.tree.take().map(|old| old.log.head).unwrap_or_default();
+            sealer.tree = Some(tree);
+        }
+        let state = sealer.tree.as_ref().map(|tree| tree.state);
         let notice = match (&mut sealer.tree, self.news_for(updates, occasion)) {
             (Some(tree), Some(news)) => Some(self.announce(news, tree, before)?),
             _ => None,
         };
         let packed = notice.clone().map(|event| alerting(event, &self.sinks, &store.connector));
         sealer.seal(updates.iter().chain(&packed), commit);
-        let has_new_records = commit.head != before;
-        let Some(tree) = sealer.tree.as_mut().filter(|_| has_new_records || self.is_due()) else {
-            return Ok(None);
-        };
+        let is_of_new_head = commit.head != before;
+        let is_wanted =
+            |tree: &&mut Tree| is_of_new_head || Some(tree.state) != state || self.is_due();
+        let Some(tree) = sealer.tree.as_mut().filter(is_wanted) else { return Ok(None) };
         self.sign(tree, commit.head, &store.connector);
-        Ok(Some(Signed { occasion, has_new_records, notice }))
+        Ok(Some(Signed { occasion, is_of_new_head, notice }))
     }
 
     fn news_for(&self, updates: &[Packed], occasion: Occasion) -> Option<News> {
@@ -115,7 +126,11 @@ impl Signer {
     }
 
     fn will_name_log(&self) -> bool {
-        matches!(self.news, Some(News::Start | News::Restart(..)))
+        matches!(self.news, Some(News::Start | News::Restart(..) | News::Replant(_)))
+    }
+
+    pub(super) fn must_replant(&self) -> bool {
+        matches!(self.news, Some(News::Replant(_)))
     }
 
     /// `found` is the store's head before this commit.
@@ -126,6 +141,8 @@ impl Signer {
             tree.origin = format!("{}/{id:016x}", key.name());
         }
         let origin = tree.origin.clone();
+        let is_planted = matches!(news, News::Start | News::Replant(_));
+        let restarted = |why| format!("a new log, {origin}, is signed, since {why}");
         let (code, mut detail, adopts_after) = match news {
             News::Start => (Event::SIGNING_STARTED, format!("the log {origin} is signed"), Some(0)),
             News::Rotate => (
@@ -133,19 +150,18 @@ impl Signer {
                 format!("the log {origin} is now signed by {}", key.label()),
                 None,
             ),
-            News::Restart(why, after) => (
-                Event::LOG_RESTARTED,
-                format!("a new log, {origin}, is signed, since {why}"),
-                after,
-            ),
+            News::Restart(why, after) => (Event::LOG_RESTARTED, restarted(why), after),
+            News::Replant(why) => (Event::LOG_RESTARTED, restarted(why), Some(0)),
         };
+        let pruned_through = if is_planted { tree.log.bearings.pruned_through } else { 0 };
         let adopts_after = adopts_after.filter(|after| *after < found.n);
-        let adopted = adopts_after.map(|after| Adoption { after, through: found.n, at });
+        let adopted =
+            adopts_after.map(|after| Adoption { after, through: found.n, at, pruned_through });
         if let Some(new) = adopted {
             detail +=
                 &format!("; records {} to {} are signed as found", new.after + 1, new.through);
-            let after = tree.adopted.map_or(new.after, |earlier| earlier.after.min(new.after));
-            tree.adopted = Some(Adoption { after, ..new });
+            let Adoption { after, pruned_through, .. } = tree.adopted.unwrap_or(new);
+            tree.adopted = Some(Adoption { after: after.min(new.after), pruned_through, ..new });
         }
         let previous = Some(tree.log.head.checkpoint.clone()).filter(|it| !it.is_empty());
         let log = LogChange { origin, key: key.to_string(), previous, adopted };
@@ -161,6 +177,7 @@ impl Signer {
             last,
             adopted: tree.adopted,
             bearings: tree.log.bearings,
+            state: tree.state,
         };
         tree.log.head = SignedHead::new(&stamp, &self.key);
         tree.log.key = self.key.verifier().to_string();
@@ -169,7 +186,7 @@ impl Signer {
 
     pub fn note_stored(&mut self, signed: &Signed) {
         self.signed_at = Some(Instant::now());
-        self.has_unstored_head &= !signed.has_new_records;
+        self.has_unstored_head &= !signed.is_of_new_head;
         if let Some(notice) = &signed.notice {
             self.has_named_log |= notice.code != Event::KEY_ROTATED;
             self.news = None;
@@ -177,7 +194,7 @@ impl Signer {
     }
 
     pub fn note_refused(&mut self, signed: &Signed) {
-        self.has_unstored_head |= signed.has_new_records;
+        self.has_unstored_head |= signed.is_of_new_head;
         // An event has its own time, so no later try can extend this head.
         let is_unrepeatable = signed.occasion == Occasion::Prune || signed.notice.is_some();
         if is_unrepeatable && !self.will_name_log() {

@@ -8,8 +8,10 @@ use super::locator::Locator;
 use super::reader::TreeReader;
 use super::rows::{Row, TILE_LEAVES, TILE_LEVEL};
 use crate::evidence::Lsn;
-use crate::evidence::chain::Head;
-use crate::evidence::signed::{Adoption, Frontier, Node};
+use crate::evidence::chain::{Hash, Head};
+use crate::evidence::log_change::Adoption;
+use crate::evidence::sha256::Sha256;
+use crate::evidence::signed::{Frontier, Node};
 use crate::store::backend::{Change, Space};
 use crate::store::block::BlockReader;
 use crate::store::error::Result;
@@ -17,12 +19,17 @@ use crate::store::outline::Outline;
 use crate::store::values::{self, key};
 use crate::store::view::View;
 
+/// With another of these, a host would pass over changes and see no gap.
+const SIGNED_STATE: [&str; 2] = [key::CURSOR, key::CATALOG];
+
 #[derive(Clone)]
 pub struct Tree {
     pub(super) log: Log,
     pub(super) frontier: Frontier,
     pub(super) origin: String,
     pub(super) adopted: Option<Adoption>,
+    /// Of the values under [`SIGNED_STATE`].
+    pub(super) state: [Hash; 2],
     /// Of the last tile. `None` if an earlier writer began that.
     locator: Option<Locator>,
 }
@@ -34,7 +41,7 @@ impl Tree {
         let (stamp, reader) = (log.stamp()?, TreeReader::new(view, &log)?);
         let frontier = reader.frontier_at(reader.size)?;
         let (origin, adopted) = (stamp.tree.origin, stamp.adopted);
-        Ok(Some(Self { log, frontier, origin, adopted, locator: None }))
+        Ok(Some(Self { log, frontier, origin, adopted, state: state_in(view)?, locator: None }))
     }
 
     /// Over the records that a store already has.
@@ -44,10 +51,12 @@ impl Tree {
             frontier: Frontier::default(),
             origin: String::new(),
             adopted: None,
+            state: state_in(view)?,
             locator: Some(Locator::default()),
         };
         changes.push(Change::Remove { space: Space::Log, keys: values::all() });
         tree.log.placement.after = view.pruned_through()?;
+        tree.log.bearings.pruned_through = tree.log.placement.after;
         let (mut reader, mut kept) = (BlockReader::default(), Vec::new());
         view.blocks_after(0, |heading, _| {
             for entry in view.entries(heading, &mut reader)? {
@@ -101,7 +110,27 @@ impl Tree {
         }
     }
 
+    /// Takes in what a commit saves.
+    pub fn note_state(&mut self, changes: &[Change]) {
+        for (name, digest) in SIGNED_STATE.iter().zip(&mut self.state) {
+            let latest = changes.iter().rev().find_map(|change| match change {
+                Change::Put { space: Space::State, key, value } if key == name.as_bytes() => {
+                    values::unwrap(Space::State, key, value).ok()
+                }
+                _ => None,
+            });
+            if let Some(value) = latest {
+                *digest = Hash(Sha256::of(&[value]));
+            }
+        }
+    }
+
     pub fn saved(&self) -> Change {
         values::put_json(Space::State, key::LOG.into(), &self.log)
     }
+}
+
+fn state_in(view: &View<'_>) -> Result<[Hash; 2]> {
+    let [cursor, catalog] = SIGNED_STATE.map(|name| view.value(Space::State, name.as_bytes()));
+    Ok([cursor?, catalog?].map(|value| Hash(Sha256::of(&[&value.unwrap_or_default()]))))
 }

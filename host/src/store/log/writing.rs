@@ -46,7 +46,12 @@ impl Writer {
                 key.verifier().label()
             );
         }
-        self.sign_as(config)
+        self.sign_as(config)?;
+        if self.signer.as_ref().is_some_and(Signer::must_replant) {
+            // So that a prune after it is signed.
+            self.commit()?;
+        }
+        Ok(())
     }
 
     /// `keys` are those whose heads it may build upon.
@@ -89,14 +94,27 @@ impl Writer {
                 let why = format!(
                     "the last head is signed by {other}, which is not among store.former_keys"
                 );
-                return self.require_sound().map(|()| Some(News::Restart(why, Some(0))));
+                return self.require_sound().map(|()| Some(News::Replant(why)));
             }
             Err(_) => return Err(not_as_signed("its head")),
         };
         let head = self.sealer.head();
         if stamp.last.n < head.n {
-            let why = "records were stored without the key".into();
-            return self.require_sound().map(|()| Some(News::Restart(why, Some(stamp.last.n))));
+            self.require_sound()?;
+            return Ok(Some(
+                match stamp.bearings.pruned_through == tree.log.bearings.pruned_through {
+                    true => News::Restart(
+                        "records were stored without the key".into(),
+                        Some(stamp.last.n),
+                    ),
+                    false => News::Replant("records were pruned without the key".into()),
+                },
+            ));
+        }
+        if stamp.state != tree.state {
+            return Err(not_as_signed(
+                "its place in the stream, or what it knows of the catalogs,",
+            ));
         }
         let Tree { frontier, log, .. } = tree;
         if (stamp.last, stamp.tree.size, stamp.tree.root, stamp.bearings)
@@ -104,7 +122,7 @@ impl Writer {
         {
             return Err(not_as_signed(format_args!("record {}, or one before it,", head.n)));
         }
-        if self.store.backend.last_signed() != Some(head) {
+        if self.store.backend.last_signed(keys) != Some(head) {
             let why = "the store may be a copy, or restored, or its writer died while it signed";
             return Ok(Some(News::Restart(why.into(), None)));
         }

@@ -21,6 +21,7 @@ use self::snapshot::FileSnapshot;
 use super::backend::{Backend, Block, Change, Commit, Holder, Snapshot};
 use super::error::{Result, StoreError};
 use crate::evidence::chain::Head;
+use crate::evidence::signed::{Keyring, SigningKey};
 
 pub const FILE_MAGIC: &[u8] = b"SQLite format 3\0";
 
@@ -167,13 +168,13 @@ impl Backend for Sqlite {
         self.lease.as_ref().ok_or(StoreError::Fenced)?.check()
     }
 
-    fn note_signed(&mut self, head: Head) -> Result<()> {
+    fn note_signed(&mut self, head: Head, key: &SigningKey) -> Result<()> {
         self.lease.as_ref().ok_or(StoreError::Fenced)?.check()?;
-        signed_mark::write(&self.path, head)
+        signed_mark::write(&self.path, head, key)
     }
 
-    fn last_signed(&self) -> Option<Head> {
-        signed_mark::read(&self.path)
+    fn last_signed(&self, keys: &Keyring) -> Option<Head> {
+        signed_mark::read(&self.path, keys)
     }
 
     fn post(&self, changes: &[Change]) -> Result<()> {

@@ -94,7 +94,7 @@ impl Signing {
 
     fn trust(&self, saved: &[TreeHead]) -> Trust {
         let mut trust = Trust::new(keyring(&self.key));
-        saved.iter().for_each(|head| trust.remember(head.clone()));
+        saved.iter().for_each(|head| trust.remember(None, Ok(head.clone())));
         trust
     }
 
@@ -232,8 +232,38 @@ fn records_that_were_stored_without_the_key_are_signed_only_as_found() {
     assert_ne!(signature.tree.origin, saved.origin);
     let adopted = signature.adopted.unwrap();
     assert_eq!((adopted.after, adopted.through), (signed_through, stored_through));
-    assert!(it.receipt(2, None).unwrap().signature.adopted.is_none());
-    assert!(it.receipt(signed_through + 2, None).unwrap().signature.adopted.is_some());
+    it.write(1);
+    for (n, is_late) in [(2, true), (signed_through + 2, true), (stored_through + 2, false)] {
+        assert_eq!(it.receipt(n, None).unwrap().signature.adopted.is_some(), is_late, "{n}");
+    }
+}
+
+#[test]
+fn a_prune_without_the_key_is_named_for_good_and_extends_no_earlier_head() {
+    for other_key in [None, Some(key_named("other"))] {
+        let mut it = Signing::new(4);
+        it.restart_with_key().unwrap();
+        it.write(3);
+        let saved = it.head();
+        it.reopen().unwrap();
+        match other_key {
+            Some(key) => _ = it.writer().take_key(&keyring(&key), key).unwrap(),
+            None => it.writer().stop_signing(&[]),
+        }
+        it.write(5);
+        it.prune_but(60).unwrap();
+        let pruned_through = it.view().pruned_through().unwrap();
+        assert!(it.verify(&[]).fault.is_some());
+
+        it.restart_with_key().unwrap();
+        it.write(2);
+        assert!(it.prune_but(5).unwrap() > 0);
+        assert_eq!(
+            it.verify(&[]).signature.unwrap().adopted.unwrap().pruned_through,
+            pruned_through
+        );
+        assert!(it.verify(&[saved]).fault.is_some());
+    }
 }
 
 #[test]

@@ -161,3 +161,20 @@ fn a_store_that_was_stripped_of_its_log_is_signed_again_only_as_found() {
     let notice = Record::Event(Box::new(it.events().pop().unwrap()));
     assert_eq!(notice.concern().unwrap().severity, crate::evidence::record::Severity::Warning);
 }
+
+#[test]
+fn a_writer_does_not_go_on_from_a_place_in_the_stream_that_it_did_not_sign() {
+    let mut it = signed();
+    let mut cursor = json!(it.story.cursor());
+    cursor["position"] = json!("0/10");
+    let mut update = Update::default();
+    update.set(key::CURSOR, &cursor);
+    it.writer().add(update.pack("main"));
+    it.writer().commit().unwrap();
+    it.restart_with_key().expect("a move that adds no record is signed too");
+
+    cursor["position"] = json!("0/FFFF");
+    post(&it, values::put_json(Space::State, key::CURSOR.into(), &cursor));
+    let refusal = it.restart_with_key().unwrap_err().to_string();
+    assert!(refusal.contains("its place in the stream"), "{refusal}");
+}
