@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The bundled plugins' components are committed, so that installing needs no Wasm toolchain.
+# The bundled plugins' components and the console's build are committed, so that installing needs no Wasm toolchain and no Node.
 
 bundle_dir=host/embedded/plugins
 bundled="alert append-only attribution balanced column-guard footprint rate-limit row-limit writable-watched"
@@ -39,4 +39,18 @@ bundle() {
     bundle_sources_hash >"$bundle_dir/sources.hash"
     # Cargo notices changed files there, but not new ones.
     touch host/src/plugin/bundled.rs
+}
+
+build_console() {
+    npm --prefix host/console run --silent build
+    touch host/src/api/console.rs
+}
+
+# The build is the same, byte for byte, wherever it is made.
+check_console() {
+    npm --prefix host/console run --silent build -- --outDir "$PWD/target/lint/console"
+    if ! diff --brief --recursive target/lint/console host/embedded/console; then
+        echo "error: host/embedded/console is older than its sources; run ./dev console" >&2
+        return 1
+    fi
 }

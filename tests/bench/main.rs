@@ -1,5 +1,6 @@
 //! The benchmarks behind docs/performance.md.
 
+mod actions;
 mod backlog;
 mod database;
 mod ddl;
@@ -73,8 +74,8 @@ enum Benchmark {
     Search,
     /// What signing adds to 100,000 pgbench transactions
     Signing,
-    /// A receipt from ten million records
-    Receipt,
+    /// Receipts and the console, among ten million actions
+    Actions,
     /// 1,000,000 pgbench transactions
     Pgbench10,
     /// One update of 10,000,000 rows
@@ -110,7 +111,7 @@ fn main() {
             Benchmark::Tables => workloads::many_tables(&options),
             Benchmark::Search => workloads::search(&options),
             Benchmark::Signing => signing::cost(&options),
-            Benchmark::Receipt => signing::receipts(&options),
+            Benchmark::Actions => actions::measure(&options),
             Benchmark::Pgbench10 => workloads::pgbench_tenfold(&options),
             Benchmark::Update10 => workloads::update_tenfold(&options),
         }

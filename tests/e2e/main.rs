@@ -27,6 +27,7 @@ mod chaos;
 mod check;
 mod compatibility;
 mod connections;
+mod console;
 mod crashes;
 mod demo;
 mod deployment;

@@ -1,6 +1,7 @@
 //! What the tests and the benchmarks share. They drive the built binary, as a user would.
 
 pub mod cluster;
+pub mod console;
 pub mod folder;
 pub mod guests;
 pub mod oracle;

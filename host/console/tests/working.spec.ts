@@ -1,0 +1,136 @@
+// What adds to the story: live transactions, and acknowledging. These run last.
+
+import type { Locator, Page } from "@playwright/test";
+
+import { expect, expectAccessible, expectLoaded, test } from "./fixtures";
+import { act, editConfig, pgwitness, Server, setting, sql, verdictOf } from "./shop";
+
+async function tabTo(page: Page, target: Locator): Promise<void> {
+  await expect(target).toBeVisible();
+  for (let presses = 0; presses < 80; presses++) {
+    await page.keyboard.press("Tab");
+    if (await target.evaluate((it) => it === document.activeElement)) return;
+  }
+  throw new Error("the keyboard does not reach it");
+}
+
+async function typeNote(page: Page, note: string): Promise<void> {
+  await page.keyboard.type(note);
+  await page.keyboard.press("Tab");
+  await page.keyboard.type("ops");
+  await page.keyboard.press("Enter");
+}
+
+test("a new transaction appears at the top, and its pending verdict settles in place", async ({
+  page,
+  open,
+  host,
+}) => {
+  await host.stop();
+  editConfig('"100ms"', '"1h"');
+  await host.start();
+  await open("shop/activity");
+  await expectLoaded(page, "deliver-42");
+  act("live-1", "support-bot", "UPDATE orders SET status = 'shipped' WHERE id = 100");
+  const top = page.locator("tbody tr").first();
+  await expect(top).toContainText(/^pendinglive-1/);
+  const row = await top.elementHandle();
+
+  const [details, onlyClean] = [await page.context().newPage(), await page.context().newPage()];
+  await details.goto(`${host.origin}/console/shop/transaction?id=live-1`);
+  await expectLoaded(details, "Why it is pending");
+  await onlyClean.goto(`${host.origin}/console/shop/activity?verdict=clean`);
+  await expectLoaded(onlyClean, "deliver-42");
+  expect(verdictOf("live-1")).toBe("clean");
+  await expect.poll(() => row?.textContent()).toMatch(/^cleanlive-1/);
+  await expectLoaded(details, "Why it is clean");
+  await expectLoaded(onlyClean, "live-1");
+
+  await host.stop();
+  await expect(page.getByText("Not live")).toBeVisible();
+  editConfig('"1h"', '"100ms"');
+  act("live-2", "support-bot", "UPDATE orders SET status = 'shipped' WHERE id = 101");
+  await host.start();
+  await expect(top).toContainText(/^cleanlive-2/);
+});
+
+test("a paused list stands still, and older pages follow with none missing", async ({ page, open }) => {
+  await open("shop/activity?table=visits");
+  await page.getByRole("button", { name: "Pause" }).click();
+  sql("DO $$ BEGIN FOR i IN 1..130 LOOP INSERT INTO visits VALUES (i); COMMIT; END LOOP; END $$");
+  await expect(page.getByText("Paused, with 130 new")).toBeVisible();
+  await expect(page.locator("tbody tr")).toHaveCount(1);
+  await page.getByRole("button", { name: "Resume" }).click();
+  await expect(page.locator("tbody tr")).toHaveCount(100);
+  await page.getByRole("button", { name: "Show older" }).click();
+  await expect(page.locator("tbody tr")).toHaveCount(131);
+  await expect(page.locator("tbody tr").last()).toContainText("too-many");
+});
+
+test("a finding is found, opened and acknowledged by keyboard alone", async ({ page, open }) => {
+  await open("");
+  await tabTo(page, page.getByRole("link", { name: "Findings" }));
+  await page.keyboard.press("Enter");
+  await expect(page.getByRole("heading", { name: "Open findings" })).toBeFocused();
+  const group = page.getByRole("group").filter({ hasText: "undeclared_key" });
+  await tabTo(page, group.locator("summary"));
+  if ((await group.getAttribute("open")) === null) await page.keyboard.press("Enter");
+  await tabTo(page, group.getByRole("button", { name: "Acknowledge" }));
+  await page.keyboard.press("Enter");
+  await page.keyboard.press("Escape");
+  await page.keyboard.press("Enter");
+  await expectAccessible(page);
+  await typeNote(page, "the loyalty trigger");
+  await expect(page.getByRole("status")).toBeFocused();
+  await expect(page.getByRole("status")).toContainText("Acknowledged 1 record");
+  await expect(group).toHaveCount(0);
+  expect(pgwitness("findings", "--code", "undeclared_key")).toMatch(
+    /handled by ops at .*: the loyalty trigger/,
+  );
+
+  await open("shop/transaction?id=cancel-7");
+  await expect(page.getByRole("region", { name: "Why it is a violation" })).toContainText(
+    "Acknowledged by ops",
+  );
+});
+
+test("acknowledging a whole group leaves what arrived after it was shown", async ({ page, open }) => {
+  const unattributed = (count: number) =>
+    sql(
+      `DO $$ BEGIN FOR i IN 1..${count} LOOP UPDATE orders SET discount = random() WHERE id = 200; COMMIT; END LOOP; END $$`,
+    );
+  const stillOpen = () =>
+    pgwitness("findings", "--open", "--plugin", "attribution", "--json").split("\n").length - 1;
+  const before = stillOpen();
+  unattributed(15);
+  await expect.poll(stillOpen).toBe(before + 15);
+  await open("shop/findings");
+  const group = page.getByRole("group").filter({ hasText: "attribution" });
+  await expect(group).toHaveAttribute("open");
+  await group.getByRole("button", { name: "Acknowledge these and all older" }).click();
+  unattributed(1);
+  await expect.poll(stillOpen).toBe(before + 16);
+  await typeNote(page, "a backfill");
+  await expect(page.getByRole("status")).toContainText(`Acknowledged ${before + 15} records`);
+  expect(stillOpen()).toBe(1);
+  await group.getByRole("button", { name: "Show newer" }).click();
+  await expect(group.getByRole("listitem")).toHaveCount(1);
+});
+
+test("a halt is on the overview and the timeline with its way out, from `serve` with no host", async ({
+  page,
+  host,
+}) => {
+  await host.stop();
+  sql("SELECT pg_drop_replication_slot('pgwitness_shop')");
+  expect(() => pgwitness("run", "--until-lsn", "now")).toThrow("halted");
+  const server = await new Server(["serve"]).start();
+  try {
+    await page.goto(`${server.link}#token=${setting("PGWITNESS_READ_TOKEN")}`);
+    await page.getByRole("link", { name: /^Halted: / }).click();
+    await expect(page.locator(".timeline > li").first()).toContainText(/halt.*The way out:.*rebaseline/);
+    await expectAccessible(page);
+  } finally {
+    await server.stop();
+  }
+});
