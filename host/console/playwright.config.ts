@@ -5,11 +5,10 @@ export default defineConfig({
   testDir: "tests",
   // They share one host, which some of them stop.
   workers: 1,
-  grep: new RegExp(process.env.G ?? ""),
   forbidOnly: true,
   reporter: "list",
-  timeout: process.env.QUICK ? 60_000 : 240_000,
-  expect: { timeout: Number(process.env.QUICK ?? 60_000) },
+  timeout: 240_000,
+  expect: { timeout: 60_000 },
   use: {
     launchOptions: {
       executablePath: process.env.PGWITNESS_CHROMIUM,
