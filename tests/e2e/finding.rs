@@ -326,3 +326,20 @@ fn the_stream_gives_new_records_and_then_their_verdicts_and_can_be_resumed() {
     api.host.stop();
     drop(open);
 }
+
+#[test]
+fn a_key_column_may_have_an_equals_sign_in_its_name() {
+    let world = World::new(Setup {
+        schema: r#"CREATE TABLE odd ("k=1" text PRIMARY KEY)"#,
+        config: "[witness]\nwatched_tables = ['odd']",
+        ..SHOP
+    });
+    world.db.run("INSERT INTO odd VALUES ('a=b')");
+    world.db.run("INSERT INTO odd VALUES ('other')");
+    world.catch_up();
+    for command in
+        ["history odd a=b", r#"history odd "k=1"=a=b"#, r#"log --table odd --key "k=1"=a=b"#]
+    {
+        assert_eq!(world.json(command).len(), 1, "{command}");
+    }
+}

@@ -26,14 +26,22 @@ const SCREENS: Record<string, ComponentType<{ connector: string }>> = {
 };
 
 export function App() {
-  const { data: session, isError: isLost, isPending, dataUpdatedAt } = useSessionQuery();
+  const { data: session, isFetched, dataUpdatedAt, errorUpdatedAt } = useSessionQuery();
+  const isLost = errorUpdatedAt > dataUpdatedAt;
   const wasLost = useRef(false);
   useEffect(() => {
     if (wasLost.current && !isLost) void queries.invalidateQueries();
     wasLost.current = isLost;
   }, [isLost]);
+  // A file that is served again may have been judged by other plugins.
+  const replayedAt = session?.source === "file" ? session.started_at : undefined;
+  const firstReplayedAt = useRef(replayedAt);
+  useEffect(() => {
+    firstReplayedAt.current ??= replayedAt;
+    if (replayedAt !== undefined && replayedAt !== firstReplayedAt.current) location.reload();
+  }, [replayedAt]);
 
-  if (isPending) return <Loading what="the console" />;
+  if (!isFetched) return <Loading what="the console" />;
   if (!session) return <SignIn isLost={isLost} />;
   return (
     <SessionContext value={session}>

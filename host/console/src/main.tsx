@@ -4,7 +4,7 @@ import { createRoot } from "react-dom/client";
 import { Router } from "wouter";
 
 import { queries } from "./api/queries";
-import { signIn } from "./api/session";
+import { LINK_FAILURE, signIn } from "./api/session";
 import { App } from "./App";
 import { applyTheme, savedTheme } from "./parts/ThemeChoice";
 import "./styles/base.css";
@@ -17,8 +17,7 @@ async function followLink(): Promise<void> {
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
   if (token === null) return;
   history.replaceState(null, "", location.pathname + location.search);
-  // If it is refused, the page asks for another.
-  await signIn(token).catch(() => undefined);
+  await signIn(token).catch((error: unknown) => queries.setQueryData(LINK_FAILURE, error));
 }
 
 applyTheme(savedTheme());

@@ -7,7 +7,7 @@ import { boundaryChanges } from "../src/logic/boundaryChanges";
 import { advance, startFeed } from "../src/logic/feed";
 import { compareFootprint } from "../src/logic/footprint";
 import { own, recordedTable, rowSearch } from "../src/logic/names";
-import { visible } from "../src/logic/words";
+import { sentence, visible } from "../src/logic/words";
 
 const layout = { schema: "Sales", name: 'a"b', key: ["Id"], columns: [{ name: "Id", type: "int4" }] };
 
@@ -41,12 +41,19 @@ test("a footprint counts partitions under their table, and may be anything", () 
     { table: "Orders", operation: "update", max_rows: 2, columns: ["Status"] },
     { table: "refunds", operation: "delete" },
   ];
-  expect(compare(JSON.stringify({ changes }))).toMatchObject([
+  expect(compare(JSON.stringify({ v: 1, changes }))).toMatchObject([
     { table: "public.orders", done: 2, differences: ["also changed total"] },
     { table: "public.refunds", done: 0, differences: ["fewer changes"] },
     { table: "public.p1", operation: "insert", differences: ["not declared"] },
   ]);
-  for (const content of ["", "null", "[]", '{"changes": [null]}', '{"changes": [{"table": 1}]}']) {
+  const twice = [{ table: "orders", operation: "update", keys: [{ id: 4 }] }];
+  expect(compare(JSON.stringify({ v: 1, changes: twice }))?.[0]).toMatchObject({ done: 2, differences: [] });
+  const malformed = [
+    '{"v": 2, "changes": []}',
+    '{"v": 1, "changes": [null]}',
+    '{"v": 1, "changes": [{"table": 1}]}',
+  ];
+  for (const content of ["", "null", "[]", ...malformed]) {
     expect(compare(content), content).toBe("unreadable");
   }
 });
@@ -84,4 +91,9 @@ test("the feed drops repeats, settles verdicts while paused, and never leaves a 
   feed = advance(feed, { do: "resume" });
   expect(feed.shown.map(({ n }) => n)).toEqual(Array.from({ length: 100 }, (_, index) => 301 - index));
   expect(feed.hasOlder).toBe(true);
+});
+
+test("no character that draws nothing stays hidden, and a name keeps its case", () => {
+  expect(visible("a\u{e0041}\u00ad\u200d\ufe0f é\n")).toBe("a\\u{e0041}\\u{ad}\\u{200d}\\u{fe0f} é\n");
+  expect([sentence("public.a is gone"), sentence("it is")]).toEqual(["public.a is gone.", "It is."]);
 });

@@ -67,6 +67,65 @@ test("a paused list stands still, and older pages follow with none missing", asy
   await expect(page.locator("tbody tr").last()).toContainText("too-many");
 });
 
+test("more pending transactions than a page holds all settle, and a row's history is asked for again", async ({
+  page,
+  open,
+  host,
+}) => {
+  await host.stop();
+  editConfig('"100ms"', '"1h"');
+  await host.start();
+  sql("DO $$ BEGIN FOR i IN 201..280 LOOP INSERT INTO visits VALUES (i); COMMIT; END LOOP; END $$");
+  await expect
+    .poll(() => pgwitness("log", "--verdict", "pending", "--json").trim().split("\n").length)
+    .toBe(80);
+  await open("shop/activity?verdict=clean&table=visits");
+  await expect(page.locator("tbody tr")).toHaveCount(50);
+  act("settles", "support-bot", "UPDATE orders SET status = 'shipped' WHERE id = 102");
+  expect(verdictOf("settles")).toBe("clean");
+  await expect(page.locator("tbody tr")).toHaveCount(100);
+  await page.getByRole("button", { name: "Show older" }).click();
+  const links = await page.locator("tbody a").evaluateAll((all) => all.map((it) => it.getAttribute("href")));
+  const stored = pgwitness(
+    "log",
+    "--table",
+    "visits",
+    "--newest-first",
+    "--limit",
+    "100",
+    "--short",
+    "--json",
+  );
+  const numbers = stored
+    .trim()
+    .split("\n")
+    .map((line) => String((JSON.parse(line) as { n: number }).n));
+  expect(links.slice(0, 100).map((link) => link?.match(/\d+$/)?.[0])).toEqual(numbers);
+  await host.stop();
+  editConfig('"1h"', '"100ms"');
+  await host.start();
+
+  await open("shop/row?table=public.orders&key=id%3D102");
+  await expectLoaded(page, "settles");
+  act("again", "support-bot", "UPDATE orders SET status = 'paid' WHERE id = 102");
+  verdictOf("again");
+  await page.getByLabel("id", { exact: true }).press("Enter");
+  await expectLoaded(page, "again by");
+  await expect(page.getByLabel("id", { exact: true })).toBeFocused();
+});
+
+test("a forged marker needs attention, and a stale link says that it is one", async ({
+  page,
+  open,
+  host,
+}) => {
+  await page.goto(`${host.origin}/console/#token=a-token-that-was-once-good`);
+  await expect(page.getByRole("alert")).toContainText("The link did not sign in");
+  sql("SELECT pg_logical_emit_message(false, 'deedglass', 'forged')");
+  await open("");
+  await expectLoaded(page, "1 forged_marker_nontx event");
+});
+
 test("a finding is found, opened and acknowledged by keyboard alone", async ({ page, open }) => {
   await open("");
   await tabTo(page, page.getByRole("link", { name: "Findings" }));

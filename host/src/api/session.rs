@@ -10,6 +10,7 @@ use super::cookies::Session;
 use super::reply::Refusal;
 use super::state::{Api, Shared, Source};
 use super::tokens::Power;
+use crate::evidence::Time;
 
 #[derive(Serialize, utoipa::ToSchema)]
 #[schema(as = Session)]
@@ -22,6 +23,9 @@ pub struct Standing {
     /// `host`; `stores`, which a host elsewhere may be writing; or `file`.
     #[schema(value_type = String)]
     source: Source,
+    /// Of the server. One that is started again may have replayed its file otherwise.
+    #[schema(value_type = String)]
+    started_at: Time,
     connectors: Vec<String>,
 }
 
@@ -30,6 +34,7 @@ fn standing(api: &Api, power: Power, session: Option<Session>) -> Json<Standing>
         may_write: power == Power::Everything && api.source != Source::File,
         csrf: session.map(|session| session.csrf),
         source: api.source,
+        started_at: api.started_at,
         connectors: api.connectors.iter().map(|it| it.connector.id.clone()).collect(),
     })
 }

@@ -44,8 +44,9 @@ impl Tokens {
     pub fn from_environment() -> Result<Self> {
         Self::if_any_is_set()?.with_context(|| {
             format!(
-                "--listen needs a bearer token of {MIN_TOKEN_BYTES} or more characters in {}; {HOW_TO_MAKE}",
-                Power::Everything.variable()
+                "serving needs a bearer token of {MIN_TOKEN_BYTES} or more characters in {} or {}; {HOW_TO_MAKE}",
+                Power::Everything.variable(),
+                Power::Read.variable()
             )
         })
     }
@@ -60,7 +61,7 @@ impl Tokens {
             };
             ensure!(
                 token.len() >= MIN_TOKEN_BYTES,
-                "--listen needs a bearer token of {MIN_TOKEN_BYTES} or more characters in {variable}; {HOW_TO_MAKE}"
+                "serving needs a bearer token of {MIN_TOKEN_BYTES} or more characters in {variable}; {HOW_TO_MAKE}"
             );
             let hash = Sha256::digest(token).into();
             ensure!(

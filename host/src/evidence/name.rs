@@ -92,6 +92,16 @@ pub fn column(text: &str) -> Result<String, String> {
     sql_name::column(text)
 }
 
+/// Reads `column=value`. A quoted name may have `=` in it.
+pub fn column_and_value(text: &str) -> Option<(String, &str)> {
+    let mut is_quoted = false;
+    let (name, value) = text.split_once(|c| {
+        is_quoted ^= c == '"';
+        c == '=' && !is_quoted
+    })?;
+    Some((column(name).ok()?, value))
+}
+
 /// An SQL identifier.
 pub fn quoted(part: &str) -> String {
     format!("\"{}\"", part.replace('"', "\"\""))

@@ -121,8 +121,7 @@ fn with_columns(parts: &[String], key: &[String], table: &str) -> Result<Vec<Str
         key.join(", ")
     );
     let names_column = |part: &String| {
-        let column = part.split_once('=').and_then(|(column, _)| name::column(column).ok());
-        column.is_some_and(|column| key.contains(&column))
+        name::column_and_value(part).is_some_and(|(column, _)| key.contains(&column))
     };
     if parts.iter().all(names_column) {
         return Ok(parts.to_vec());

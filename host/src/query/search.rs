@@ -168,7 +168,7 @@ impl Search {
             let named = self
                 .key
                 .iter()
-                .filter_map(|part| crate::evidence::name::column(part.split_once('=')?.0).ok());
+                .filter_map(|part| Some(crate::evidence::name::column_and_value(part)?.0));
             // With `=` in it, a value for a key of text may be just that.
             let is_text = |column: &String| {
                 layout

@@ -122,9 +122,7 @@ impl KeyPart {
         renamed: &[&BTreeMap<String, Renamed>],
     ) -> Self {
         let mut parts = vec![(None, typed)];
-        if let Some((column, value)) = typed.split_once('=')
-            && let Ok(column) = crate::evidence::name::column(column)
-        {
+        if let Some((column, value)) = crate::evidence::name::column_and_value(typed) {
             let renamed = renamed.iter().filter_map(|table| table.get(&column));
             let former: BTreeSet<_> =
                 renamed.flat_map(|it| &it.former).map(|it| &it.name).collect();

@@ -25,6 +25,7 @@ export function useApi<T>(path: string, refetchInterval?: number) {
 /** A list, newest first, that grows a page at a time. `before` is the record to begin below. */
 export function usePages<T>(path: string, parameters: Parameters, before = 0) {
   return useInfiniteQuery({
+    refetchInterval: SELDOM,
     queryKey: [path, query(parameters), before],
     initialPageParam: before,
     queryFn: ({ pageParam: after, signal }) =>
@@ -48,5 +49,5 @@ export function useCodes(connector: string) {
 /** The latest first. */
 export function useBoundaries(connector: string, limit: number) {
   const parameters = { type: "boundary", newest_first: true, limit };
-  return useApi<Page<BoundaryRecord>>(route(connector, "records") + query(parameters));
+  return useApi<Page<BoundaryRecord>>(route(connector, "records") + query(parameters), SELDOM);
 }

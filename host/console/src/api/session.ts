@@ -8,6 +8,9 @@ import type { Session } from "./types";
 const PATH = "/v1/session";
 const PATIENCE = 8000;
 
+/** The key of why a link did not sign in. */
+export const LINK_FAILURE = [PATH, "link"];
+
 export const SessionContext = createContext<Session | null>(null);
 
 export function useSession(): Session {
@@ -43,6 +46,7 @@ export async function signIn(token: string): Promise<void> {
   if (!/^[\x20-\x7e]+$/.test(token)) throw new Refusal(401, "a token is plain ASCII");
   const headers = { authorization: `Bearer ${token}` };
   queries.setQueryData([PATH], await request<Session>(PATH, { method: "POST", headers }));
+  queries.removeQueries({ queryKey: LINK_FAILURE });
 }
 
 export async function signOut(session: Session): Promise<void> {

@@ -11,6 +11,7 @@ export interface Page<T> {
 }
 
 export interface Session {
+  started_at: string;
   may_write: boolean;
   csrf: string | null;
   source: "host" | "stores" | "file";

@@ -20,6 +20,7 @@ const FOR_GAPS: Record<string, string> = {
   commits_lost:
     "The server lost commits that were witnessed. Have their actions done again, if they are still wanted.",
   history_diverged: "Check the writes around the failover or restore against the application's own records.",
+  second_primary: "Shut the old primary down, then check what was written to each against the other.",
   transaction_unreadable:
     "Postgres could not send one transaction. Look at what it wrote in the database itself.",
   rebaseline:

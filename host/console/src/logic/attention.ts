@@ -1,12 +1,31 @@
 // What a person should look at, the most pressing first.
 
-import type { Code, FindingClass, Session, Status } from "../api/types";
+import type { Code, FindingClass, OtherRecord, Page, Session, Status } from "../api/types";
 import { counted, firstFew, sentence, time } from "./words";
 
 export interface Concern {
   class: FindingClass;
   text: string;
   screen?: "findings" | "boundary" | "plugins";
+}
+
+const WEIGHTY_EVENTS = new Set([
+  "missing",
+  "policy_weakened",
+  "forged_marker_nontx",
+  "ddl_log_unusable",
+  "log_restarted",
+]);
+
+/** Nobody can acknowledge an event, so these are told of for as long as they are in the period. */
+export function eventConcerns({ items, next }: Page<OtherRecord>): Concern[] {
+  const weighty = items.filter((it) => it.type === "event").filter(({ code }) => WEIGHTY_EVENTS.has(code));
+  const texts = [...new Set(weighty.map(({ code }) => code))].map((code) => {
+    const alike = weighty.filter((it) => it.code === code);
+    return `${counted(alike.length, `${code} event`)}, last: ${alike[0]?.detail}`;
+  });
+  if (next !== null) texts.push(`only the latest ${counted(items.length, "event")} were looked through`);
+  return texts.map((text) => ({ class: "gap", text: sentence(text), screen: "boundary" }));
 }
 
 export function concerns(status: Status, codes: Code[], source: Session["source"]): Concern[] {
@@ -24,9 +43,10 @@ export function concerns(status: Status, codes: Code[], source: Session["source"
       .filter((it) => it.class === kind && (it.plugin === null) === isGap)
       .reduce((sum, it) => sum + it.open, 0);
   const [violations, unchecked, gaps] = [open("violation", false), open("gap", false), open("gap", true)];
-  if (violations > 0) add("violation", `${counted(violations, "violation")} to acknowledge`, "findings");
+  const todo = source === "file" ? "to look at" : "to acknowledge";
+  if (violations > 0) add("violation", `${counted(violations, "violation")} ${todo}`, "findings");
   for (const gap of status.open_gaps) add("gap", `a gap is still open: ${gap.detail}`, "boundary");
-  if (gaps > 0) add("gap", `${counted(gaps, "gap")} to acknowledge`, "findings");
+  if (gaps > 0) add("gap", `${counted(gaps, "gap")} ${todo}`, "findings");
   if (unchecked > 0) add("gap", `${counted(unchecked, "check")} could not be made`, "findings");
   for (const { plugin, suspended } of status.plugins) {
     if (suspended) add("gap", `the plugin ${plugin} is suspended`, "plugins");

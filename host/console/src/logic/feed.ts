@@ -36,6 +36,20 @@ export function startFeed(page: Page<ShortTransaction>): Feed {
   };
 }
 
+export const TOO_MANY_PENDING =
+  "this list may be incomplete: over 10,000 transactions are pending; load it again once they have settled";
+
+/** The lesser of `n` and the record before the page's oldest pending transaction. */
+export function beforePending(page: Page<ShortTransaction>, n: number): number {
+  return Math.min(n, ...page.items.filter(({ verdict }) => verdict === "pending").map((it) => it.n - 1));
+}
+
+/** Whether older ones may be pending too. None is before one that is clean. */
+export function mayFollowPending({ items, next }: Page<ShortTransaction>): boolean {
+  const verdicts = new Set(items.map(({ verdict }) => verdict));
+  return next !== null && verdicts.has("pending") && !verdicts.has("clean");
+}
+
 /** The stream itself brings a transaction that was passed over as pending. */
 function lasting(warnings: string[] = []): string[] {
   return warnings.filter((warning) => !warning.includes("is pending; ask again"));

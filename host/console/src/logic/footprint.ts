@@ -8,7 +8,8 @@ const PREFIX = "pgwitness.footprint";
 export interface Declaration {
   rows?: number;
   maxRows?: number;
-  keys?: number;
+  /** Each as JSON. */
+  keys?: string[];
   columns?: string[];
 }
 
@@ -48,13 +49,13 @@ export function compareFootprint(transaction: Subject): Comparison[] | "unreadab
 }
 
 function declaredIn(content: string): Comparison[] | undefined {
-  let changes: unknown;
+  let v, changes;
   try {
-    changes = (JSON.parse(content) as { changes?: unknown }).changes;
+    ({ v, changes } = JSON.parse(content) as Record<string, unknown>);
   } catch {
     return undefined;
   }
-  if (!Array.isArray(changes)) return undefined;
+  if (v !== 1 || !Array.isArray(changes)) return undefined;
   const rows = changes.map(declaredRow);
   return rows.every((row) => row !== undefined) ? rows : undefined;
 }
@@ -69,7 +70,7 @@ function declaredRow(entry: unknown): Comparison | undefined {
   const declared = {
     rows: count(fields.rows),
     maxRows: count(fields.max_rows),
-    keys: Array.isArray(fields.keys) ? fields.keys.length : undefined,
+    keys: Array.isArray(fields.keys) ? fields.keys.map((key) => JSON.stringify(key)) : undefined,
     columns: Array.isArray(fields.columns) ? fields.columns.map(column) : undefined,
   };
   return {
@@ -87,9 +88,7 @@ function differences({ declared, done, changedColumns }: Comparison): string[] {
   const { rows, maxRows, keys, columns } = declared;
   const found = [];
   if (done > (rows ?? maxRows ?? Infinity)) found.push("more changes");
-  if (done < (rows ?? (maxRows === undefined ? (keys ?? 1) : 0))) found.push("fewer changes");
-  if (rows === undefined && maxRows === undefined && done > (keys ?? Infinity))
-    found.push("more changes than keys");
+  if (done < (rows ?? (maxRows === undefined ? (keys?.length ?? 1) : 0))) found.push("fewer changes");
   const others = changedColumns.filter((column) => columns && !columns.includes(column));
   if (others.length > 0) found.push(`also changed ${others.join(", ")}`);
   return found;

@@ -27,7 +27,11 @@ export function time(at: string): string {
 }
 
 export function sentence(text: string): string {
-  return text.charAt(0).toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");
+  // A name keeps its case.
+  const startsWithWord = /^[a-z]+[ :,]/.test(text);
+  return (
+    (startsWithWord ? text.charAt(0).toUpperCase() + text.slice(1) : text) + (/[.?!]$/.test(text) ? "" : ".")
+  );
 }
 
 export function firstFew(items: string[], shown = 4): string {
@@ -45,6 +49,6 @@ export function effects(transaction: Pick<ShortTransaction, "counts">): string[]
 
 /** Spells out what would be invisible, or could reorder the text around it. */
 export function visible(text: string): string {
-  const hidden = /[^\P{Cc}\n\t]|[\u061c\u200b\u200e\u200f\u2028-\u202e\u2060\u2066-\u2069\ufeff]/gu;
-  return text.replace(hidden, (character) => `\\u{${character.charCodeAt(0).toString(16)}}`);
+  const hidden = /[^\P{Cc}\n\t]|[\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
+  return text.replace(hidden, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
 }

@@ -76,9 +76,10 @@ function Members({ connector, code, onDone }: Props) {
   const filters = { plugin: code.plugin, code: code.code, class: code.class };
   // Fixed while it is open, so that what arrives does not take a half-written note away.
   const [before, setBefore] = useState((code.last_open ?? 0) + 1);
+  const [limit] = useState(Math.min(10, code.count));
   const list = usePages<Finding | GapRecord>(
     route(connector, "findings"),
-    { ...filters, open: true, limit: Math.min(10, code.count) },
+    { ...filters, open: true, limit },
     before,
   );
   const hasNewer = (code.last_open ?? 0) >= before;

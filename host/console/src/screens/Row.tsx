@@ -1,10 +1,9 @@
 // One row over time, with the gaps and capped transactions that could hide a change to it.
 
-import { useState } from "react";
 import { Link, useLocation } from "wouter";
 
 import { query, route } from "../api/client";
-import { useApi, useBoundaries, usePages } from "../api/queries";
+import { queries, SELDOM, useApi, useBoundaries, usePages } from "../api/queries";
 import type { Boundary, Gap, HistoryStep, Page as ApiPage } from "../api/types";
 import { lsn, namesOf, own, quoted, recordedTable, typedTable } from "../logic/names";
 import { counted, visible } from "../logic/words";
@@ -14,6 +13,7 @@ import { GapView } from "../parts/Concerns";
 import { Card, Page } from "../parts/Page";
 import { Empty, Loaded, Older, Warnings } from "../parts/States";
 import { Author, Name, Time } from "../parts/Text";
+import { useTyped } from "../parts/useTyped";
 import { place, transactionPlace, useParameters } from "../places";
 
 const MOST_GAPS = 1000;
@@ -32,7 +32,7 @@ export function Row({ connector }: { connector: string }) {
       <Loaded what="the tables" asked={useBoundaries(connector, 1)}>
         {({ items: [boundary = NO_BOUNDARY] }) => (
           <>
-            <Lookup key={row.toString()} connector={connector} boundary={boundary} row={row} />
+            <Lookup connector={connector} boundary={boundary} row={row} />
             {row.has("key") ? (
               <History connector={connector} boundary={boundary} row={row} />
             ) : (
@@ -53,7 +53,7 @@ function Lookup({ connector, boundary, row }: Props) {
   const tables = Object.entries(boundary.tables).filter(
     ([name, it]) => it.key.length > 0 && (!it.root || name === named),
   );
-  const [table, setTable] = useState(own(boundary.tables, named) ? named : (tables[0]?.[0] ?? ""));
+  const [table, setTable] = useTyped(own(boundary.tables, named) ? named : (tables[0]?.[0] ?? ""));
   const layout = own(boundary.tables, table);
   if (!layout) return null;
   const given = (column: string, index: number) => {
@@ -67,6 +67,7 @@ function Lookup({ connector, boundary, row }: Props) {
     ];
     layout.key.forEach((column, index) => search.append("key", `${quoted(column)}=${values[index]}`));
     navigate(place(connector, "row", search));
+    void queries.invalidateQueries({ queryKey: [route(connector, "history")] });
   };
   return (
     <form
@@ -79,7 +80,7 @@ function Lookup({ connector, boundary, row }: Props) {
     >
       <label>
         Table
-        <select value={table} onChange={(event) => setTable(event.target.value)}>
+        <select value={table} onChange={setTable}>
           {tables.map(([name]) => (
             <option key={name} value={name}>
               {visible(name)}
@@ -90,12 +91,17 @@ function Lookup({ connector, boundary, row }: Props) {
       {layout.key.map((column, index) => (
         <label key={`${table} ${column}`}>
           {visible(column)}
-          <input name="key" defaultValue={given(column, index)} spellCheck={false} autoCapitalize="none" />
+          <KeyInput value={given(column, index) ?? ""} />
         </label>
       ))}
       <button className="primary">Show its history</button>
     </form>
   );
+}
+
+function KeyInput({ value }: { value: string }) {
+  const [typed, setTyped] = useTyped(value);
+  return <input name="key" value={typed} onChange={setTyped} spellCheck={false} autoCapitalize="none" />;
 }
 
 function History({ connector, boundary, row }: Props) {
@@ -105,6 +111,7 @@ function History({ connector, boundary, row }: Props) {
   );
   const gaps = useApi<ApiPage<Gap>>(
     route(connector, "gaps") + query({ newest_first: true, limit: MOST_GAPS }),
+    SELDOM,
   );
   const table = recordedTable(row.get("table") ?? "");
   const names = namesOf(table, own(boundary.tables, table));
@@ -161,6 +168,7 @@ function merged(steps: HistoryStep[], gaps: Gap[], hasOlder: boolean): (HistoryS
 
 function Step({ connector, boundary, step }: Omit<Props, "row"> & { step: HistoryStep }) {
   const isDoubtful = step.changes.length === 0;
+  const truncates = Object.values(step.counts).some((counts) => counts.truncate > 0);
   const more = step.changes.length - CHANGES_SHOWN;
   return (
     <li className={isDoubtful ? "doubtful" : undefined}>
@@ -173,7 +181,12 @@ function Step({ connector, boundary, step }: Omit<Props, "row"> & { step: Histor
           <Time at={step.committed_at} />
         </span>
       </div>
-      {isDoubtful && (
+      {isDoubtful && truncates && (
+        <p>
+          <strong>A truncate removed every row of a table, perhaps this one.</strong>
+        </p>
+      )}
+      {isDoubtful && !truncates && (
         <p>
           <strong>This could have changed the row unseen.</strong> The keys of some of its{" "}
           {counted(step.total, "change")} are not known: <Name>{step.flags.join(", ")}</Name>

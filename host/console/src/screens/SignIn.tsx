@@ -1,8 +1,8 @@
-import { useMutation } from "@tanstack/react-query";
+import { skipToken, useMutation, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 
 import { Refusal } from "../api/client";
-import { signIn } from "../api/session";
+import { LINK_FAILURE, signIn } from "../api/session";
 import { Page } from "../parts/Page";
 import { Failure } from "../parts/States";
 
@@ -15,6 +15,7 @@ function explained(error: Error): Error {
 export function SignIn({ isLost }: { isLost: boolean }) {
   const [token, setToken] = useState("");
   const signingIn = useMutation({ mutationFn: () => signIn(token.trim()), gcTime: 0 });
+  const { data: linkFailure } = useQuery<Error>({ queryKey: LINK_FAILURE, queryFn: skipToken });
   return (
     <main className="door">
       <img src="/console/icon.svg" alt="" width="40" height="40" />
@@ -44,6 +45,9 @@ export function SignIn({ isLost }: { isLost: boolean }) {
           </label>
           <button className="primary">Sign in</button>
         </form>
+        {linkFailure && signingIn.isIdle && (
+          <Failure lead="The link did not sign in." error={explained(linkFailure)} />
+        )}
         {signingIn.error && <Failure lead="Not signed in." error={explained(signingIn.error)} />}
         <p className="quiet">
           <code>PGWITNESS_READ_TOKEN</code> lets you read. <code>PGWITNESS_API_TOKEN</code> also lets you

@@ -2,10 +2,11 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { useReducer } from "react";
 import { Link } from "wouter";
 
-import { query, request, route } from "../../api/client";
+import { query, request, route, type Parameters } from "../../api/client";
+import { useStatus } from "../../api/queries";
 import { useSession } from "../../api/session";
 import type { Page as ApiPage, ShortTransaction } from "../../api/types";
-import { advance, startFeed } from "../../logic/feed";
+import { advance, beforePending, mayFollowPending, startFeed, TOO_MANY_PENDING } from "../../logic/feed";
 import { counted, effects, firstFew, number } from "../../logic/words";
 import { VerdictBadge } from "../../parts/Badges";
 import { Card, Page, Table } from "../../parts/Page";
@@ -25,14 +26,24 @@ interface Start {
   after: number;
 }
 
+const LOOKING_BACK = { ...PAGE, limit: 1000 };
+const MOST_PAGES_BACK = 10;
+
 /** The stream begins before all that is pending, whether or not the filters let it through yet. */
 async function start(connector: string, filters: URLSearchParams, signal: AbortSignal): Promise<Start> {
-  const path = route(connector, "transactions");
-  const latest = await request<Transactions>(path + query(PAGE), { signal });
-  const page =
-    filters.size === 0 ? latest : await request<Transactions>(path + query(filters, PAGE), { signal });
-  const pending = [...latest.items, ...page.items].filter(({ verdict }) => verdict === "pending");
-  return { page, after: Math.min(latest.items[0]?.n ?? 0, ...pending.map(({ n }) => n - 1)) };
+  const read = (...parameters: Parameters[]) =>
+    request<Transactions>(route(connector, "transactions") + query(...parameters), { signal });
+  const latest = await read(PAGE);
+  const page = filters.size === 0 ? latest : await read(filters, PAGE);
+  let after = beforePending(page, beforePending(latest, latest.items[0]?.n ?? 0));
+  for (let [back, pages] = [latest, 0]; mayFollowPending(back); pages++) {
+    if (pages === MOST_PAGES_BACK) {
+      return { page: { ...page, warnings: [...(page.warnings ?? []), TOO_MANY_PENDING] }, after };
+    }
+    back = await read(LOOKING_BACK, { after: back.next });
+    after = beforePending(back, after);
+  }
+  return { page, after };
 }
 
 export function Activity({ connector }: { connector: string }) {
@@ -46,7 +57,7 @@ export function Activity({ connector }: { connector: string }) {
   });
   return (
     <Page title="Activity">
-      <Filters key={filters.toString()} connector={connector} filters={filters} />
+      <Filters connector={connector} filters={filters} />
       <Loaded what="the transactions" asked={asked}>
         {(start) => (
           <LiveList key={filters.toString()} connector={connector} filters={filters} start={start} />
@@ -78,10 +89,12 @@ function LiveList({
     onSuccess: (page) => dispatch({ do: "addOlder", page }),
   });
   let standing = feed.isPaused ? `Paused, with ${number(feed.arrived)} new` : "Live";
+  const state = useStatus(connector).data?.state ?? "streaming";
+  if (state !== "streaming") standing = `Not live: the connector is ${state}`;
   if (!isLive) standing = "Not live: reconnecting";
   const controls = (
     <div className="line">
-      <span className={isLive && !feed.isPaused ? "live" : "quiet"}>{standing}</span>
+      <span className={standing === "Live" ? "live" : "quiet"}>{standing}</span>
       <button onClick={() => dispatch({ do: feed.isPaused ? "resume" : "pause" })}>
         {feed.isPaused ? "Resume" : "Pause"}
       </button>

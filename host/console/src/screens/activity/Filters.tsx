@@ -3,6 +3,7 @@
 import { Link, useLocation } from "wouter";
 
 import { VERDICTS } from "../../api/types";
+import { useTyped } from "../../parts/useTyped";
 import { place } from "../../places";
 
 interface Field {
@@ -70,12 +71,13 @@ export function Filters({ connector, filters }: { connector: string; filters: UR
 }
 
 function Input({ field: { name, label, hint, choices }, value }: { field: Field; value: string }) {
+  const [typed, setTyped] = useTyped(value);
   const options = choices?.map((choice) => (typeof choice === "string" ? [choice, choice] : choice));
   return (
     <label>
       {label}
       {options ? (
-        <select name={name} defaultValue={value}>
+        <select name={name} value={typed} onChange={setTyped}>
           <option value="">any</option>
           {options.map(([value, shown]) => (
             <option key={value} value={value}>
@@ -84,7 +86,14 @@ function Input({ field: { name, label, hint, choices }, value }: { field: Field;
           ))}
         </select>
       ) : (
-        <input name={name} defaultValue={value} placeholder={hint} spellCheck={false} autoCapitalize="none" />
+        <input
+          name={name}
+          value={typed}
+          onChange={setTyped}
+          placeholder={hint}
+          spellCheck={false}
+          autoCapitalize="none"
+        />
       )}
     </label>
   );

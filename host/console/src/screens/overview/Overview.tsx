@@ -3,8 +3,8 @@ import { Link, useLocation } from "wouter";
 import { query, route } from "../../api/client";
 import { SELDOM, useApi, useCodes, useStatus } from "../../api/queries";
 import { useSession } from "../../api/session";
-import type { Code, Status, Trend } from "../../api/types";
-import { concerns } from "../../logic/attention";
+import type { Code, OtherRecord, Page as ApiPage, Status, Trend } from "../../api/types";
+import { concerns, eventConcerns } from "../../logic/attention";
 import { bytes, number } from "../../logic/words";
 import { Badge, CLASS_LOOKS, Icon } from "../../parts/Badges";
 import { Card, Facts, Page } from "../../parts/Page";
@@ -21,6 +21,8 @@ const RANGES = [
   ["all", "All time"],
 ];
 
+type Events = ApiPage<OtherRecord>;
+
 export function Overview() {
   const { connectors, source } = useSession();
   const [, navigate] = useLocation();
@@ -31,6 +33,7 @@ export function Overview() {
       value={range}
       onChange={(event) => navigate(`/${query({ range: event.target.value })}`, { replace: true })}
     >
+      {!RANGES.some(([value]) => value === range) && <option value={range}>Since {range}</option>}
       {RANGES.map(([value, label]) => (
         <option key={value} value={value}>
           {label}
@@ -50,6 +53,10 @@ export function Overview() {
 function Connector({ connector, since }: { connector: string; since?: string }) {
   const [status, codes] = [useStatus(connector), useCodes(connector)];
   const trend = useApi<Trend>(route(connector, "verdicts") + query({ since }), SELDOM / 3);
+  const events = useApi<Events>(
+    route(connector, "records") + query({ type: "event", since, newest_first: true, limit: 1000 }),
+    SELDOM,
+  );
   return (
     <Card title={<Text>{connector}</Text>} aside={status.data && <State state={status.data.state} />}>
       <Loaded what="its status" asked={status}>
@@ -65,7 +72,10 @@ function Connector({ connector, since }: { connector: string; since?: string }) 
         {status.data && (
           <div className="pressing">
             <h3>Needs attention</h3>
-            <Attention status={status.data} codes={codes.data?.items} />
+            <Attention status={status.data} codes={codes.data?.items} events={events.data} />
+            <Loaded what="the events" asked={events}>
+              {() => null}
+            </Loaded>
             <Loaded what="the findings" asked={codes}>
               {() => null}
             </Loaded>
@@ -100,9 +110,11 @@ function Figures({ status }: { status: Status }) {
   );
 }
 
-function Attention({ status, codes }: { status: Status; codes?: Code[] }) {
+function Attention({ status, codes, events }: { status: Status; codes?: Code[]; events?: Events }) {
   const found = concerns(status, codes ?? [], useSession().source);
-  if (found.length === 0) return codes && <Empty>Nothing needs attention.</Empty>;
+  const firstNote = found.findIndex((it) => it.class === "note");
+  if (events) found.splice(firstNote < 0 ? found.length : firstNote, 0, ...eventConcerns(events));
+  if (found.length === 0) return codes && events && <Empty>Nothing needs attention.</Empty>;
   return (
     <ul className="attention">
       {found.map(({ class: kind, text, screen }, index) => (

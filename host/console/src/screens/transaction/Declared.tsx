@@ -1,4 +1,4 @@
-import type { Transaction } from "../../api/types";
+import type { Finding, Transaction } from "../../api/types";
 import { compareFootprint, type Comparison, type Declaration } from "../../logic/footprint";
 import { counted, firstFew } from "../../logic/words";
 import { Icon } from "../../parts/Badges";
@@ -11,7 +11,7 @@ function declaredInWords(declared: Declaration | undefined): string {
   const parts = [
     rows !== undefined && `exactly ${counted(rows, "change")}`,
     maxRows !== undefined && `at most ${counted(maxRows, "change")}`,
-    keys !== undefined && `${counted(keys, "row")} by key`,
+    keys !== undefined && `only ${firstFew(keys, 3) || "no row"}`,
     columns !== undefined && `only in ${firstFew(columns, 8) || "no column"}`,
   ];
   return parts.filter(Boolean).join(", ") || "at least 1 change";
@@ -21,16 +21,27 @@ function doneInWords({ done, changedColumns }: Comparison): string {
   return counted(done, "change") + (changedColumns.length > 0 ? `, in ${firstFew(changedColumns, 8)}` : "");
 }
 
-function Difference({ of: { differences, declared } }: { of: Comparison }) {
-  if (differences.length === 0) {
-    return (
-      <span className="quiet">{declared?.keys === undefined ? "none" : "none in counts or columns"}</span>
-    );
-  }
+/** Those of the plugin `footprint`, under whatever name it is installed. */
+const JUDGEMENTS = /^(footprint_|undeclared_|row_count_differs$|declared_key_untouched$|keys_unverifiable$)/;
+
+function Difference({ of: { differences } }: { of: Comparison }) {
+  if (differences.length === 0) return <span className="quiet">as declared</span>;
   return (
     <strong>
-      <Icon look="unverifiable" /> <Text>{differences.join("; ")}</Text>
+      <Text>{differences.join("; ")}</Text>
     </strong>
+  );
+}
+
+function Judgement({ findings }: { findings: Finding[] }) {
+  const codes = [...new Set(findings.map(({ code }) => code))].filter((code) => JUDGEMENTS.test(code));
+  if (codes.length === 0) {
+    return <p className="quiet">No plugin objected to this. Only a plugin compares the keys.</p>;
+  }
+  return (
+    <p>
+      <Icon look="unverifiable" /> A plugin objected: <Name>{codes.join(", ")}</Name>
+    </p>
   );
 }
 
@@ -46,7 +57,7 @@ export function Declared({ transaction }: { transaction: Transaction }) {
         </p>
       ) : (
         <Table
-          columns={["Table", "Operation", "Declared", "Done", "Difference"]}
+          columns={["Table", "Operation", "Declared", "Done", "Counts and columns"]}
           rows={rows.map((row, key) => ({
             key,
             cells: [
@@ -59,6 +70,7 @@ export function Declared({ transaction }: { transaction: Transaction }) {
           }))}
         />
       )}
+      <Judgement findings={transaction.findings} />
     </Card>
   );
 }

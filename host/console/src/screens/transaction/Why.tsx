@@ -1,5 +1,6 @@
 // The verdict in words, with the findings and gaps behind it.
 
+import { useRef } from "react";
 import { Link } from "wouter";
 
 import type { Transaction, Verdict } from "../../api/types";
@@ -26,9 +27,12 @@ interface Props {
 }
 
 export function Why({ connector, transaction: { verdict, findings, gaps }, showChange }: Props) {
+  const meaning = useRef<HTMLParagraphElement>(null);
   return (
     <Card title={`Why it is ${verdict === "violation" ? "a violation" : verdict}`}>
-      <p>{MEANINGS[verdict]}</p>
+      <p ref={meaning} tabIndex={-1}>
+        {MEANINGS[verdict]}
+      </p>
       <ul className="items">
         {findings.map((finding) => (
           <li key={finding.n} className="with-action">
@@ -54,7 +58,12 @@ export function Why({ connector, transaction: { verdict, findings, gaps }, showC
               </FindingView>
             </div>
             {!finding.acknowledged && !finding.shadow && (
-              <Acknowledge connector={connector} label="Acknowledge" records={[finding.n]} />
+              <Acknowledge
+                connector={connector}
+                label="Acknowledge"
+                records={[finding.n]}
+                onDone={() => meaning.current?.focus()}
+              />
             )}
           </li>
         ))}
