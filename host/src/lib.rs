@@ -10,6 +10,7 @@ mod api;
 mod boundary;
 mod cli;
 mod config;
+mod driven;
 mod evidence;
 mod files;
 mod mirror;

@@ -146,6 +146,15 @@ pub fn each_line(command: &mut Command, mut each: impl FnMut(&str)) {
     assert!(child.wait().unwrap().success());
 }
 
+/// In place of any slot of that name.
+pub fn copy_slot(world: &World, from: &str, to: &str) {
+    until("the slot is free", || world.slot("active") != "t");
+    world.db.run(&format!(
+        "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = '{to}'"
+    ));
+    world.db.run(&format!("SELECT pg_copy_logical_replication_slot('{from}', '{to}')"));
+}
+
 fn store_of(world: &World, version: Reader) -> std::path::PathBuf {
     world.path(version.data_dir()).join("shop.db")
 }
@@ -229,15 +238,8 @@ impl Backlog {
         std::fs::write(to, zstd::encode_all(&capture[..], 19).unwrap()).unwrap();
     }
 
-    fn rewind(&self, reader: Reader) {
-        until("the slot is free", || self.world.slot("active") == "f");
-        self.world.db.run("SELECT pg_drop_replication_slot('pgwitness_shop')");
-        let copy = format!("'{}', 'pgwitness_shop'", baseline_slot(reader));
-        self.world.db.run(&format!("SELECT pg_copy_logical_replication_slot({copy})"));
-    }
-
     fn read(&self, reader: Reader) -> Usage {
-        self.rewind(reader);
+        copy_slot(&self.world, baseline_slot(reader), "pgwitness_shop");
         let world = &self.world;
         match reader {
             Reader::Witness | Reader::Release => {

@@ -5,10 +5,12 @@ mod backlog;
 mod database;
 mod ddl;
 mod debezium;
+mod fleet;
 mod keeping;
 mod measure;
 mod release;
 mod responsiveness;
+mod shared_store;
 mod signing;
 mod stages;
 #[path = "../support/mod.rs"]
@@ -76,6 +78,12 @@ enum Benchmark {
     Signing,
     /// Receipts and the console, among ten million actions
     Actions,
+    /// A store in Postgres: 100,000 pgbench transactions, then steady small commits
+    Store,
+    /// From a holder's trouble until another host streams
+    Takeover,
+    /// Fifty connectors on three hosts
+    Fleet,
     /// 1,000,000 pgbench transactions
     Pgbench10,
     /// One update of 10,000,000 rows
@@ -112,6 +120,9 @@ fn main() {
             Benchmark::Search => workloads::search(&options),
             Benchmark::Signing => signing::cost(&options),
             Benchmark::Actions => actions::measure(&options),
+            Benchmark::Store => shared_store::cost(&options),
+            Benchmark::Takeover => shared_store::takeover(&options),
+            Benchmark::Fleet => fleet::measure(),
             Benchmark::Pgbench10 => workloads::pgbench_tenfold(&options),
             Benchmark::Update10 => workloads::update_tenfold(&options),
         }

@@ -1,8 +1,9 @@
 //! What `signing_key` adds to a backlog.
 
 use crate::Options;
+use crate::backlog::copy_slot;
 use crate::measure::{Usage, percentile};
-use crate::support::{World, until};
+use crate::support::World;
 use crate::workloads::{pgbench_world, run_pgbench};
 
 pub const SIGNS: &str = "[store]\nsigning_key = '${KEY}'\n";
@@ -17,16 +18,9 @@ pub fn make_key(world: &mut World) {
 pub fn cost(options: &Options) {
     let mut world = pgbench_world(1_000_000);
     make_key(&mut world);
-    let copy_slot = |from: &str, to: &str| {
-        until("the slot is free", || world.slot("active") != "t");
-        world.db.run(&format!(
-            "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = '{to}'"
-        ));
-        world.db.run(&format!("SELECT pg_copy_logical_replication_slot('{from}', '{to}')"));
-    };
     let (store, config) = (world.path(".pgwitness/shop.db"), world.read("connectors/shop.toml"));
     std::fs::copy(&store, world.path("baseline.db")).unwrap();
-    copy_slot("pgwitness_shop", "baseline");
+    copy_slot(&world, "pgwitness_shop", "baseline");
     run_pgbench(&world, 100_000);
     world.db.run("CHECKPOINT");
 
@@ -35,7 +29,7 @@ pub fn cost(options: &Options) {
     for run in 0..options.runs as usize {
         // Each goes first in turn.
         for signs in [run % 2, 1 - run % 2] {
-            copy_slot("baseline", "pgwitness_shop");
+            copy_slot(&world, "baseline", "pgwitness_shop");
             std::fs::copy(world.path("baseline.db"), &store).unwrap();
             world.write("connectors/shop.toml", format!("{config}{}", ["", SIGNS][signs]));
             usages[signs].push(Usage::of(&world.command("run --until-lsn now")));

@@ -17,6 +17,12 @@ impl Api {
 
     pub fn of(mut host: Running) -> Self {
         host.wait_for("streaming from");
+        Self::listening(host)
+    }
+
+    /// Whether or not it streams.
+    pub fn listening(mut host: Running) -> Self {
+        host.wait_for("the console is at");
         Self {
             base: host
                 .output()

@@ -9,7 +9,7 @@ use crate::support::receiver::{Answer, Receiver};
 use crate::support::sql::Sql;
 
 /// Writes until told to stop, through restarts.
-fn load(dsn: &str, writer: u64, done: &AtomicBool) {
+pub fn load(dsn: &str, writer: u64, longest_pause_ms: u64, done: &AtomicBool) {
     let mut random = fastrand::Rng::with_seed(writer);
     let mut session = None;
     for step in (0..1_000_000).take_while(|_| !done.load(SeqCst)) {
@@ -24,7 +24,7 @@ fn load(dsn: &str, writer: u64, done: &AtomicBool) {
         session = session
             .or_else(|| Sql::connect(dsn).ok())
             .filter(|session| session.try_rows(&sql).is_ok());
-        std::thread::sleep(Duration::from_millis(random.u64(..20)));
+        std::thread::sleep(Duration::from_millis(random.u64(..longest_pause_ms)));
     }
 }
 
@@ -53,7 +53,7 @@ fn nothing_is_lost_or_doubled() {
     std::thread::scope(|scope| {
         let (dsn, done) = (&dsn, &done);
         let _stops_the_load = StopOnDrop(done);
-        (1..=2).for_each(|writer| drop(scope.spawn(move || load(dsn, writer, done))));
+        (1..=2).for_each(|writer| drop(scope.spawn(move || load(dsn, writer, 20, done))));
         for kill in 1..=kills {
             let mut host = world.spawn("run");
             // Most kills land while it streams, and the rest while it starts.
@@ -118,7 +118,7 @@ fn nothing_is_lost_or_doubled() {
     assert_eq!(world.json("replay export.jsonl"), crate::replay::unlinked(findings));
 }
 
-struct StopOnDrop<'a>(&'a AtomicBool);
+pub struct StopOnDrop<'a>(pub &'a AtomicBool);
 
 impl Drop for StopOnDrop<'_> {
     fn drop(&mut self) {

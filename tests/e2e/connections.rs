@@ -114,14 +114,14 @@ fn the_password_can_come_from_the_environment_or_a_private_pgpass() {
     assert_streams(&mut world, URL);
 }
 
-fn parameters(common_name: &str, names: &[&str]) -> CertificateParams {
+pub fn parameters(common_name: &str, names: &[&str]) -> CertificateParams {
     let mut parameters =
         CertificateParams::new(names.iter().map(ToString::to_string).collect::<Vec<_>>()).unwrap();
     parameters.distinguished_name.push(DnType::CommonName, common_name);
     parameters
 }
 
-fn authority(name: &str) -> CertifiedIssuer<'static, KeyPair> {
+pub fn authority(name: &str) -> CertifiedIssuer<'static, KeyPair> {
     let mut parameters = parameters(name, &[]);
     parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     CertifiedIssuer::self_signed(parameters, KeyPair::generate().unwrap()).unwrap()

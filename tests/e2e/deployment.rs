@@ -54,3 +54,19 @@ fn the_systemd_unit_verifies() {
     assert!(verify(&unit));
     assert!(!verify(&unit.replace("RestartSec", "RestartSecs")));
 }
+
+#[test]
+fn the_kubernetes_examples_config_runs_and_its_probes_answer() {
+    let manifest =
+        std::fs::read_to_string(repository().join("examples/deploy/kubernetes.yaml")).unwrap();
+    let mut world = World::bare(SHOP);
+    let _store = crate::support::store_server::StoreServer::beside(&mut world);
+    let config = manifest.split("orders.toml: |").nth(1).unwrap().split("---").next().unwrap();
+    world.write("connectors/shop.toml", config.replace("ORDERS_", "SHOP_"));
+    world.init();
+    let api = Api::start(&mut world);
+    let paths = manifest.lines().filter_map(|line| line.split_once("{path: ")?.1.split(',').next());
+    let answers: Vec<_> =
+        paths.map(|path| api.send("GET", path, crate::api::TOKEN, "").0).collect();
+    assert_eq!(answers, [200; 3]);
+}

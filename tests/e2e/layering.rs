@@ -9,9 +9,10 @@ use syn::{Item, UseTree};
 use crate::prelude::*;
 
 /// A module imports only from those before it.
-const ORDER: [&str; 19] = [
-    "text", "pgoutput", "evidence", "boundary", "files", "spool", "config", "pg", "source",
-    "mirror", "plugin", "store", "pipeline", "sinks", "query", "witness", "ops", "api", "cli",
+const ORDER: [&str; 20] = [
+    "text", "pgoutput", "evidence", "boundary", "files", "spool", "driven", "config", "pg",
+    "source", "mirror", "plugin", "store", "pipeline", "sinks", "query", "witness", "ops", "api",
+    "cli",
 ];
 const FORBIDDEN: [(&str, &[&str]); 3] = [
     ("store", &["plugin", "source"]),

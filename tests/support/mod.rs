@@ -4,11 +4,14 @@ pub mod cluster;
 pub mod console;
 pub mod folder;
 pub mod guests;
+pub mod nats;
 pub mod oracle;
 pub mod pgbouncer;
 pub mod proxy;
 pub mod receiver;
 pub mod sql;
+pub mod standby;
+pub mod store_server;
 #[path = "../../host/src/source/throwaway.rs"]
 #[expect(dead_code, reason = "finding a server is for the demo")]
 pub mod throwaway;

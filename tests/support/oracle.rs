@@ -35,8 +35,20 @@ pub fn peek(column: &str, slot: &str, publication: &str) -> String {
 
 /// The transactions since [`start`] that changed any of `tables`, with those changes.
 pub fn read(db: &Sql, tables: &[&str]) -> Vec<Committed> {
+    decoded(db.run(&peek("encode(data, 'hex')", "oracle", "oracle")), tables)
+}
+
+/// The same, and moves the slot past them.
+pub fn take(db: &Sql, tables: &[&str]) -> Vec<Committed> {
+    decoded(
+        db.run(&peek("encode(data, 'hex')", "oracle", "oracle").replace("_peek_", "_get_")),
+        tables,
+    )
+}
+
+fn decoded(rows: Vec<Vec<String>>, tables: &[&str]) -> Vec<Committed> {
     let (mut decoder, mut all) = (Decoder::default(), Vec::<Committed>::new());
-    for row in db.run(&peek("encode(data, 'hex')", "oracle", "oracle")) {
+    for row in rows {
         match decoder.decode(&hex::decode(&row[0]).unwrap()) {
             Decoded::Begin(commit_lsn) => all.push(Committed { commit_lsn, changes: Vec::new() }),
             Decoded::Changes(changes) => {

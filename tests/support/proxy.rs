@@ -25,6 +25,7 @@ pub struct Proxy {
     pub port: u16,
     links: Arc<Mutex<Vec<Link>>>,
     corruption: Corruption,
+    is_black_hole: Arc<AtomicBool>,
 }
 
 impl Proxy {
@@ -43,8 +44,10 @@ impl Proxy {
             port: listener.local_addr().unwrap().port(),
             links: Arc::default(),
             corruption: Arc::default(),
+            is_black_hole: Arc::default(),
         };
         let (links, corruption) = (proxy.links.clone(), proxy.corruption.clone());
+        let is_black_hole = proxy.is_black_hole.clone();
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let Ok(server) = TcpStream::connect(("127.0.0.1", server_port)) else { continue };
@@ -52,6 +55,7 @@ impl Proxy {
                     continue;
                 }
                 let link = Link { sockets: [client, server], state: Arc::default() };
+                link.state.silent.store(is_black_hole.load(SeqCst), SeqCst);
                 for (from, corruption) in [(0, Corruption::default()), (1, corruption.clone())] {
                     let [from, to] =
                         [from, 1 - from].map(|side| link.sockets[side].try_clone().unwrap());
@@ -74,6 +78,19 @@ impl Proxy {
     /// The open connections carry nothing more, and neither end is told. New ones work.
     pub fn go_silent(&self) {
         self.links.lock().unwrap().iter().for_each(|link| link.state.silent.store(true, SeqCst));
+    }
+
+    /// As [`Self::go_silent`], for new connections too, until [`Self::heal`].
+    pub fn swallow(&self) {
+        self.is_black_hole.store(true, SeqCst);
+        self.go_silent();
+    }
+
+    /// The silent connections are reset, as they would be once packets flow again.
+    pub fn heal(&self) {
+        if self.is_black_hole.swap(false, SeqCst) {
+            self.cut();
+        }
     }
 
     /// Delays the open replication streams, but no other connection, so that the looks run ahead.

@@ -209,9 +209,13 @@ impl World {
 
     /// Waits until a running host has taken a whole look, whatever it found and wherever its stream is.
     pub fn await_look(&self) {
+        self.await_look_at(&self.db);
+    }
+
+    pub fn await_look_at(&self, server: &Sql) {
         let mut starts = std::collections::HashSet::new();
         eventually("the host has run the queries of several looks", || {
-            starts.insert(self.db.value(
+            starts.insert(server.value(
                 "SELECT max(query_start) FROM pg_stat_activity
                  WHERE usename = 'deedglass_witness' AND backend_type = 'client backend'",
             ));

@@ -14,7 +14,7 @@ use super::state::{Api, ConnectorId, Named, Shared};
 use super::tokens::Power;
 use crate::query::Evidence;
 use crate::query::actions::Answer;
-use crate::query::wait::{Standing, Wait, parse_timeout};
+use crate::query::wait::{Wait, parse_timeout};
 use crate::witness::Handle;
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(5);
@@ -75,13 +75,8 @@ async fn see_out(api: &Api, handle: &Handle, mut wait: Wait) -> Result<Answer, R
         if wait.takes_turn_to_prompt() {
             handle.prompts.give();
         }
-        let is_caught_up;
-        (wait, is_caught_up) = api.waiters[&handle.connector.id].next_reading(wait).await?;
-        let standing = match (is_caught_up, handle.stats.lock().is_at_work()) {
-            (true, _) => Standing::CaughtUp,
-            (false, true) => Standing::Behind,
-            (false, false) => Standing::NotAtWork,
-        };
+        let standing;
+        (wait, standing) = api.waiters[&handle.connector.id].next_reading(wait).await?;
         if wait.widens(standing) {
             // Apart from the shared readings, which it would hold up.
             let location = handle.location.clone();

@@ -31,12 +31,12 @@ pub struct Lists {
 
 async fn status(api: &Api, handle: Handle) -> Result<Status, Refusal> {
     let running: Vec<_> = api.connectors.iter().map(|it| it.connector.id.clone()).collect();
-    let source = api.source;
+    let (source, is_standing_by) = (api.source, handle.stats.lock().is_standing_by);
     let read = move |_| {
         let running: Vec<_> = running.iter().map(String::as_str).collect();
         Ok(match source {
-            Source::Host => Status::of_running(&handle, &running),
-            Source::Stores => {
+            Source::Host if !is_standing_by => Status::of_running(&handle, &running),
+            Source::Host | Source::Stores => {
                 let config =
                     handle.connector.read().and_then(|it| Config::parse(&handle.connector, &it));
                 block_on(Status::of(&handle.location, config, &handle.plugins_dir))

@@ -32,7 +32,7 @@ pub async fn health() -> Json<Health> {
     Json(Health { status: "ok" })
 }
 
-/// Every connector is streaming and storing.
+/// Every connector is streaming and storing, or is another host's and has its store in reach.
 #[utoipa::path(get, path = "/readyz", security((), ("token" = [])), responses(
     (status = 200, description = "They are.", body = Readiness),
     (status = 401, response = Refused),
@@ -45,7 +45,7 @@ pub async fn readiness(
     let may_read = headers.contains_key(header::AUTHORIZATION)
         && api.tokens.power_in(&headers)? >= Power::Read;
     let not_ready = api.connectors.iter().filter(|_| api.source == Source::Host);
-    let not_ready = not_ready.filter(|handle| !handle.stats.lock().is_at_work());
+    let not_ready = not_ready.filter(|handle| !handle.stats.lock().is_ready());
     let not_ready: Vec<_> = not_ready.map(|handle| handle.connector.id.clone()).collect();
     let ready = not_ready.is_empty();
     let status = if ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };

@@ -47,6 +47,8 @@ fn render(connectors: &[Handle]) -> anyhow::Result<String> {
     let registry = &mut Registry::with_prefix("pgwitness");
     let streaming: Gauges =
         family(registry, "streaming", "1 while the connector is streaming and storing");
+    let standing_by: Gauges =
+        family(registry, "standing_by", "1 while the connector is left to another host");
     let halted: Gauges = family(registry, "halted", "1 once the connector has halted");
     let stalled: Gauges =
         family(registry, "stalled", "1 while the server holds the stream back for a standby");
@@ -89,6 +91,7 @@ fn render(connectors: &[Handle]) -> anyhow::Result<String> {
         };
         for (family, value) in [
             (&streaming, u64::from(stats.is_at_work())),
+            (&standing_by, u64::from(stats.is_standing_by)),
             (&halted, u64::from(stats.health.phase == Phase::Halted)),
             (&stalled, u64::from(stats.health.phase == Phase::Stalled)),
             (&unsettled, stats.unsettled_for.as_secs()),
@@ -116,6 +119,9 @@ fn render(connectors: &[Handle]) -> anyhow::Result<String> {
             seconds.get_or_create(&labels).inc_by(stats.time.as_secs_f64());
             failures.get_or_create(&labels).inc_by(stats.failures);
             suspended.get_or_create(&labels).set(health.suspended.is_some().into());
+        }
+        if stats.is_standing_by {
+            continue;
         }
         // A store that is gone must not take the other figures with it: they say that it halted.
         let sinks = Evidence::open(&handle.location).and_then(|evidence| evidence.sinks(&config));

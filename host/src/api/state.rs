@@ -15,6 +15,7 @@ use super::reply::Refusal;
 use super::tokens::Tokens;
 use super::waiters::Waiters;
 use crate::config::Config;
+use crate::evidence::Time;
 use crate::query::Evidence;
 use crate::witness::Handle;
 
@@ -33,6 +34,7 @@ pub enum Source {
 pub struct Api {
     pub source: Source,
     pub connectors: Vec<Handle>,
+    pub started_at: Time,
     pub tokens: Tokens,
     pub cookies: Cookies,
     /// By connector.
@@ -59,12 +61,14 @@ pub type Shared = State<Arc<Api>>;
 impl Api {
     pub fn new(service: Service, cookies: Cookies, document: OpenApi) -> Self {
         let Service { source, connectors, tokens } = service;
-        let waiters = connectors.iter().map(|it| (it.connector.id.clone(), Waiters::start(it)));
+        let waiters =
+            connectors.iter().map(|it| (it.connector.id.clone(), Waiters::start(it, source)));
         Self {
             waiters: waiters.collect(),
             connectors,
             tokens,
             source,
+            started_at: Time::now(),
             cookies,
             streams: Arc::new(Semaphore::new(MAX_STREAMS)),
             editing: Default::default(),

@@ -22,6 +22,7 @@ pub const OF_LOOKS: [&str; 7] = [
 
 pub const SLOT_ADVANCED: &str = crate::evidence::record::Gap::SLOT_ADVANCED;
 pub const SLOT_ADOPTED: &str = "slot_adopted";
+pub const SECOND_PRIMARY: &str = "second_primary";
 pub const REBASELINE: &str = "rebaseline";
 pub const HISTORY_DIVERGED: &str = "history_diverged";
 pub const COMMITS_LOST: &str = Gap::COMMITS_LOST;

@@ -6,6 +6,7 @@ pub mod catalog;
 pub mod check;
 pub mod ddl_log;
 pub mod defect;
+pub mod failover;
 mod gap_code;
 pub mod halts;
 pub mod hazards;

@@ -126,6 +126,10 @@ pub struct Slot {
     pub temporary: bool,
     pub invalidated: bool,
     pub invalidation_reason: Option<String>,
+    /// Standbys may copy it.
+    pub is_failover: bool,
+    /// It is such a copy.
+    pub is_synced: bool,
     pub active_pid: Option<i32>,
     /// Its sender is held back by `synchronized_standby_slots`.
     pub waits_for_standby: bool,

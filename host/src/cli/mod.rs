@@ -27,6 +27,7 @@ mod serve;
 mod show;
 mod silence;
 mod status;
+mod store;
 mod summary;
 mod undo;
 mod uninstall;
@@ -135,6 +136,8 @@ enum Command {
     Receipt(receipt::Args),
     Verify(verify::Args),
     Backup(backup::Args),
+    #[command(subcommand)]
+    Store(store::Command),
     Prune(prune::Args),
     Rebaseline(rebaseline::Args),
     #[command(subcommand)]
@@ -235,6 +238,7 @@ fn dispatch(command: Command, common: &Common, out: &mut Out) -> Result<Outcome>
         Command::Receipt(args) => receipt::run(&args, common, out),
         Command::Verify(args) => verify::run(&args, common, out),
         Command::Backup(args) => backup::run(&args, common, out),
+        Command::Store(command) => store::run(&command, common, out),
         Command::Prune(args) => prune::run(&args, common, out),
         Command::Rebaseline(args) => rebaseline::run(&args, common, out),
         Command::Ledger(command) => ledger::run(&command, common, out),

@@ -25,7 +25,7 @@ pub struct Args {
 
 pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
     let location = args.select.location(common)?;
-    let Pruned { removed, before, freed_bytes: freed } = match args.before {
+    let Pruned { removed, before, freed_bytes: freed, held } = match args.before {
         Some(before) => {
             prune::before(&location, args.select.config_at_hand(common).as_ref(), before)?
         }
@@ -42,6 +42,9 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
             before.brief(),
             HumanBytes(freed)
         ))?;
+        if let Some((through, sink)) = held {
+            out.line(format_args!("Records past {through} stay until the sink {sink} has them."))?;
+        }
     }
     Ok(Outcome::Fine)
 }

@@ -45,7 +45,7 @@ impl Select {
     }
 
     pub fn location(&self, common: &Common) -> Result<Location> {
-        Ok(Location::new(&common.data_dir, &self.connector(common)?.id))
+        Location::of(&self.connector(common)?, &common.data_dir)
     }
 
     /// For a search, which only needs it to find what is sensitive.

@@ -28,9 +28,9 @@ pub fn run(args: &Args, common: &Common, out: &mut Out) -> Result<Outcome> {
         select::known(common)?
     };
     for connector in connectors {
-        let location = Location::new(&common.data_dir, &connector.id);
+        let location = Location::of(&connector, &common.data_dir)?;
         let config = match select::config_if_valid(&connector) {
-            Err(error) if !location.exists() => return Err(error),
+            Err(error) if !location.exists()? => return Err(error),
             config => config,
         };
         let status = block_on(Status::of(&location, config, &common.plugins_dir()))?;
@@ -53,6 +53,11 @@ fn print(status: &Status, out: &mut Out) -> Result<()> {
         row("way out", halt.way_out.clone());
     }
     status.notes.iter().for_each(|note| row("note", note.clone()));
+    for host in &status.hosts {
+        let role = if host.is_holder { "holds it" } else { "stands by" };
+        let reach = if host.is_cut_off { ", and cannot reach the database" } else { "" };
+        row("host", format!("{} {role}{reach}", host.name));
+    }
     let lsn = |lsn: Option<Lsn>| lsn.map_or("nothing yet".into(), |lsn| lsn.to_string());
     let bytes =
         |bytes: Option<u64>| bytes.map_or("unknown".into(), |bytes| HumanBytes(bytes).to_string());
@@ -92,7 +97,7 @@ fn print(status: &Status, out: &mut Out) -> Result<()> {
             format!(
                 "{}: {} waiting{}",
                 sink.name,
-                counted(sink.pending, "alert"),
+                counted(sink.pending, if sink.takes_records { "record" } else { "alert" }),
                 failing.unwrap_or_default()
             ),
         );

@@ -29,7 +29,7 @@ use crate::boundary::Scope;
 use crate::evidence::assemble::Options;
 use crate::evidence::boundary::MAX_MIRRORED_TABLES;
 use crate::evidence::builder::{DEFAULT_MAX_IMAGES, Overflow};
-use crate::evidence::conceal::Concealer;
+use crate::evidence::conceal::{Concealer, sha256_of};
 use crate::evidence::name::{LEDGER, TableName};
 use crate::evidence::spool::Spools;
 use crate::text;
@@ -42,6 +42,7 @@ const DEFAULT_MAX_KEPT_MIB: u64 = 4096;
 const MAX_MAX_KEPT_MIB: u64 = 65_536;
 const MAX_SLOT_NAME_BYTES: usize = 63;
 const MIN_KEY_BYTES: usize = 16;
+const STORE_SCHEMA: &str = "pgwitness_store";
 
 /// Where a connector's config is, and the name that its store and records go by.
 #[derive(Debug, Clone)]
@@ -88,6 +89,20 @@ impl Connector {
         text::read_file(&self.path)
     }
 
+    /// Read apart from the rest, so that a mistake elsewhere does not hide where the store is.
+    pub fn store_url(&self) -> Result<Option<EnvText>> {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Only {
+            store: Store,
+        }
+        #[derive(Default, Deserialize)]
+        struct Store {
+            url: Option<EnvText>,
+        }
+        Ok(TomlFile { path: &self.path, text: &self.read()? }.parse::<Only>()?.store.url)
+    }
+
     /// The config, if it is fit to run with.
     pub fn load(&self) -> Result<Config> {
         Config::parse(self, &self.read()?)?.runnable()
@@ -107,9 +122,13 @@ pub struct Config {
     pub message_prefixes: Vec<String>,
     sensitive_key: Option<EnvText>,
     pub look_interval: Duration,
+    pub failover: bool,
+    pub store_url: Option<EnvText>,
     pub retention: Option<Duration>,
     pub signing: Option<SigningConfig>,
     pub sinks: Vec<SinkConfig>,
+    /// Of what hosts that share a store should have alike.
+    pub digest: String,
 }
 
 #[derive(Deserialize)]
@@ -149,11 +168,14 @@ struct WitnessSection {
     max_kept_mib: Option<Spanned<u64>>,
     #[serde(default)]
     mirrored_tables: Vec<Spanned<String>>,
+    #[serde(default)]
+    failover: bool,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct StoreSection {
+    url: Option<EnvText>,
     retention: Option<Period>,
     signing_key: Option<Spanned<EnvText>>,
     #[serde(default)]
@@ -210,6 +232,9 @@ impl Config {
             message_prefixes: witness.message_prefixes,
             sensitive_key,
             look_interval: witness.look_interval.map_or(Duration::from_secs(1), |period| period.0),
+            failover: witness.failover,
+            store_url: store.url,
+            digest: digest_of(source.parse()?),
             retention: store.retention.map(|period| period.0),
             sinks: sink::read_all(&source, sinks, signing.as_ref())?,
             signing,
@@ -256,6 +281,13 @@ impl Config {
             anyhow!("{}: {error}{advice}", self.path.display())
         })
     }
+}
+
+/// Each machine may have its own way to the databases, and neither comments nor layout count.
+fn digest_of(mut file: toml::Table) -> String {
+    file.remove("witness_dsn");
+    file.get_mut("store").and_then(|store| store.as_table_mut()?.remove("url"));
+    sha256_of(&serde_json_canonicalizer::to_vec(&file).unwrap_or_default())
 }
 
 fn keyed_concealer(key: &EnvText) -> Result<Concealer> {
@@ -320,6 +352,13 @@ fn watched_tables(
         return Err(
             source.error_at(list.span(), "watched_tables is empty; name at least one table")
         );
+    }
+    if let Some(table) = tables.iter().find(|table| table.schema == STORE_SCHEMA) {
+        let problem = format!(
+            "{} is part of a store, and storing a change to it would change it again; take it out",
+            table.typed()
+        );
+        return Err(source.error_at(list.span(), &problem));
     }
     let mut by_record_name = std::collections::HashMap::new();
     for table in &tables {

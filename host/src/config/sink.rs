@@ -13,6 +13,7 @@ use super::{EnvText, SigningConfig};
 use crate::evidence::record::{Class, Concern, Record, Severity};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_SUBJECT_BYTES: usize = 255;
 const DEFAULT_SLACK_INTERVAL: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
@@ -24,6 +25,7 @@ pub enum SinkKind {
     Stdout,
     Webhook,
     Slack,
+    Nats,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -35,6 +37,8 @@ pub struct SinkConfig {
     pub group_for: Option<Duration>,
     /// How often it is sent the signed head, if it wants that.
     pub heads_every: Option<Duration>,
+    /// It is sent the whole chain, in place of alerts.
+    pub takes_records: bool,
     min_severity: Severity,
     classes: Option<Vec<Class>>,
     plugins: Option<Vec<String>>,
@@ -48,6 +52,17 @@ pub enum Destination {
     Stdout,
     Webhook { url: EnvText, secret: EnvText },
     Slack { url: EnvText, interval: Duration },
+    Nats(NatsConfig),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct NatsConfig {
+    pub url: EnvText,
+    pub subject: String,
+    pub credentials: Option<PathBuf>,
+    pub tls_ca: Option<PathBuf>,
+    /// A certificate and its key.
+    pub identity: Option<(PathBuf, PathBuf)>,
 }
 
 #[derive(Deserialize)]
@@ -69,13 +84,71 @@ pub(super) struct SinkSection {
     group_for: Option<Period>,
     #[serde(default)]
     heads: bool,
+    subject: Option<String>,
+    #[serde(default)]
+    records: bool,
+    credentials: Option<PathBuf>,
+    tls_ca: Option<PathBuf>,
+    tls_cert: Option<PathBuf>,
+    tls_key: Option<PathBuf>,
+}
+
+impl SinkSection {
+    fn has_nats_keys(&self) -> bool {
+        let files = [&self.credentials, &self.tls_ca, &self.tls_cert, &self.tls_key];
+        self.records || self.subject.is_some() || files.iter().any(|file| file.is_some())
+    }
+
+    fn picks_or_adds(&self) -> bool {
+        self.min_severity.is_some()
+            || self.classes.is_some()
+            || self.plugins.is_some()
+            || self.codes.is_some()
+            || !self.except_codes.is_empty()
+            || self.group_for.is_some()
+            || self.heads
+    }
+
+    fn nats(&self) -> Result<NatsConfig, &'static str> {
+        let (Some(url), Some(subject), None, None, None) =
+            (&self.url, &self.subject, &self.path, &self.secret, &self.interval)
+        else {
+            return Err("a nats sink takes `url` and `subject`, and no path, secret or interval");
+        };
+        let is_plain = |word: &str| {
+            !["", "*", ">"].contains(&word)
+                && !word.contains(|c: char| c.is_whitespace() || c.is_control())
+        };
+        if subject.len() > MAX_SUBJECT_BYTES || !subject.split('.').all(is_plain) {
+            return Err(
+                "`subject` takes up to 255 bytes of words joined by dots, with no space or wildcard",
+            );
+        }
+        if self.records && self.picks_or_adds() {
+            return Err(
+                "`records` sends the whole chain and nothing else; put filters, `group_for` \
+                        and `heads` on a second sink",
+            );
+        }
+        if self.tls_cert.is_some() != self.tls_key.is_some() {
+            return Err("`tls_cert` and `tls_key` go together; give both");
+        }
+        Ok(NatsConfig {
+            url: url.clone(),
+            subject: subject.clone(),
+            credentials: self.credentials.clone(),
+            tls_ca: self.tls_ca.clone(),
+            identity: self.tls_cert.clone().zip(self.tls_key.clone()),
+        })
+    }
 }
 
 impl SinkConfig {
     pub fn wants(&self, record: &Record) -> bool {
         let Some(concern) = record.concern() else { return false };
         let has = |list: &[String], name: &str| list.iter().any(|it| it == name);
-        !matches!(record, Record::Finding(finding) if !finding.is_for_sinks())
+        !self.takes_records
+            && !matches!(record, Record::Finding(finding) if !finding.is_for_sinks())
             && concern.severity >= self.min_severity
             && self.classes.as_ref().is_none_or(|classes| classes.contains(&concern.class))
             && self.plugins.as_ref().is_none_or(|plugins| has(plugins, concern.source()))
@@ -109,8 +182,14 @@ pub(super) fn read_all(
 }
 
 fn read(section: SinkSection, signing: Option<&SigningConfig>) -> Result<SinkConfig, &'static str> {
-    let SinkSection { kind, path, url, secret, interval, .. } = section;
-    let destination = match (kind, path, url, secret, interval) {
+    let SinkSection { kind, ref path, ref url, ref secret, interval, .. } = section;
+    if kind != SinkKind::Nats && section.has_nats_keys() {
+        return Err(
+            "only a nats sink takes `subject`, `records`, `credentials` or the `tls_` keys",
+        );
+    }
+    let destination = match (kind, path.clone(), url.clone(), secret.clone(), interval) {
+        (SinkKind::Nats, ..) => Destination::Nats(section.nats()?),
         (SinkKind::File, Some(path), None, None, None) => Destination::File(path),
         (SinkKind::File, ..) => {
             return Err("a file sink takes `path`, and no url, secret or interval");
@@ -144,6 +223,7 @@ fn read(section: SinkSection, signing: Option<&SigningConfig>) -> Result<SinkCon
     };
     Ok(SinkConfig {
         heads_every,
+        takes_records: section.records,
         name: section.name.unwrap_or_else(|| kind.to_string()),
         destination,
         timeout: section.timeout.map_or(DEFAULT_TIMEOUT, |period| period.0),

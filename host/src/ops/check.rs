@@ -5,19 +5,21 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use crate::boundary::check::failover::{Cluster, Member};
 use crate::boundary::check::{self, Line, Subject};
+use crate::boundary::setup::Slot;
 use crate::boundary::tracker::{BoundaryTracker, Cursor, KnownCatalog};
 use crate::config::Config;
 use crate::evidence::Time;
 use crate::evidence::boundary::Boundary;
 use crate::evidence::record::PluginInForce;
-use crate::pg::Dsn;
+use crate::pg::{self, Dsn};
 use crate::pipeline::{Pipeline, names_as_of};
 use crate::plugin::directory::Loader;
 use crate::plugin::{Start, misnamed};
 use crate::source::Database;
 use crate::source::replication::Replication;
-use crate::store::{Location, key};
+use crate::store::{Location, hosts, key};
 use crate::text;
 use crate::witness::block_on;
 
@@ -29,20 +31,30 @@ struct Stored {
     plugins: Option<Vec<PluginInForce>>,
 }
 
-pub fn check(config: &Config, location: &Location, plugins_dir: &Path) -> Result<Vec<Line>> {
-    let mut stored = Stored::default();
-    if let Some(store) = location.open_if_exists()? {
+impl Stored {
+    fn at(location: &Location) -> Result<Self> {
+        location.require_no_file_left_behind()?;
+        let Some(store) = location.open_if_exists()? else { return Ok(Self::default()) };
         let view = store.view()?;
-        stored = Stored {
+        Ok(Self {
             cursor: Some(view.cursor()?),
             known: view.known_catalog()?,
             plugins: view.state(key::PLUGINS)?,
-        };
+        })
     }
+}
+
+pub fn check(config: &Config, location: &Location, plugins_dir: &Path) -> Result<Vec<Line>> {
+    let (stored, unusable) = match Stored::at(location) {
+        Err(error) if location.shared.is_some() => (Stored::default(), Some(format!("{error:#}"))),
+        stored => (stored?, None),
+    };
+    let mut concerns = Vec::new();
     let mut misnamed = misnamed::find(config, plugins_dir, &[]);
     let mut lines =
         match block_on(inspect(config, stored.cursor, stored.known)) {
-            Ok(Inspected { mut lines, boundary, logins }) => {
+            Ok(Inspected { mut lines, boundary, logins, system_id }) => {
+                concerns.extend(system_id.and_then(|it| location.exposure_to(&it)));
                 let (before, mut roles) = (stored.plugins.unwrap_or_default(), Vec::new());
                 lines.extend(boundary.map(|it| {
                     start_plugins(config, plugins_dir, Arc::new(it), &before, &mut roles)
@@ -57,6 +69,10 @@ pub fn check(config: &Config, location: &Location, plugins_dir: &Path) -> Result
             }
             Err(error) => check::without_database(&config.scope, format!("{error:#}")),
         };
+    if location.shared.is_some() {
+        concerns.extend(hosts::disagreement(&location.hosts().unwrap_or_default(), &config.id));
+        lines.push(check::store(&location.to_string(), unusable.map_or(Ok(concerns), Err)));
+    }
     lines.extend(check::names(misnamed));
     Ok(lines)
 }
@@ -66,6 +82,7 @@ struct Inspected {
     /// The live one, unless the server is a standby, where no look can be taken.
     boundary: Option<Boundary>,
     logins: Vec<String>,
+    system_id: Option<String>,
 }
 
 async fn inspect(
@@ -85,7 +102,8 @@ async fn inspect(
     let (setup, slot) =
         (database.setup(&catalog, scope).await?, database.slot(&config.slot).await?);
     let system = async { Replication::connect(&database).await?.identify().await }.await;
-    let lines = check::all(&Subject {
+    let system_id = system.as_ref().ok().map(|it| it.origin.system_id.clone());
+    let mut lines = check::all(&Subject {
         scope,
         catalog: &catalog,
         setup: &setup,
@@ -96,9 +114,34 @@ async fn inspect(
         transport: database.transport,
         application_name: database.application_name(),
     });
+    if !database.is_standby() && (config.failover || database.dsn().servers.len() > 1) {
+        lines.push(check::failover::line(&survey(config, &database, slot).await?));
+    }
     let tracker = BoundaryTracker::new(scope.clone(), cursor.unwrap_or_default(), known, Time::now);
     let boundary = look.and_then(|look| tracker.preview(&look));
-    Ok(Inspected { lines, boundary, logins: database.logins().await? })
+    Ok(Inspected { lines, boundary, logins: database.logins().await?, system_id })
+}
+
+async fn survey<'a>(
+    config: &'a Config,
+    primary: &Database,
+    slot: Option<Slot>,
+) -> Result<Cluster<'a>> {
+    let mut others = Vec::new();
+    for answer in Database::connect_to_each(primary.dsn()).await {
+        let member = async {
+            let database = answer?;
+            Ok(Member { node: database.node().await?, slot: database.slot(&config.slot).await? })
+        };
+        others.push(member.await.map_err(|error: pg::Error| error.to_string()));
+    }
+    Ok(Cluster {
+        is_wanted: config.failover,
+        has_failover_slots: primary.has_failover_slots(),
+        slot_name: &config.slot,
+        primary: Member { node: primary.node().await?, slot },
+        others,
+    })
 }
 
 /// Each by itself, so that one does not hide what is wrong with the next. `roles` gets those that

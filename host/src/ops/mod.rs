@@ -21,6 +21,7 @@ pub mod silence;
 #[cfg(feature = "stage-benchmark")]
 pub mod stages;
 pub mod status;
+pub mod store_copy;
 pub mod trim;
 pub mod undo;
 pub mod uninstall;

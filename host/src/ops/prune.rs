@@ -19,6 +19,8 @@ pub struct Pruned {
     pub removed: u64,
     pub before: Time,
     pub freed_bytes: u64,
+    /// A sink that has yet to take the records past this one, which stay.
+    pub held: Option<(u64, String)>,
 }
 
 pub fn before(location: &Location, config: Option<&Config>, before: Time) -> Result<Pruned> {
@@ -57,7 +59,11 @@ fn prune(
     let size = store.bytes();
     let (removed, left) =
         get_done(store, config, cutoff).with_context(|| location.cannot("prune"))?;
-    Ok(Pruned { removed, before: cutoff.before, freed_bytes: size.saturating_sub(left) })
+    let store = location.open()?;
+    let view = store.view()?;
+    let head_n = view.head()?.n;
+    let held = view.last_record_sink()?.filter(|(through, _)| through + 1 < head_n);
+    Ok(Pruned { removed, before: cutoff.before, freed_bytes: size.saturating_sub(left), held })
 }
 
 /// Returns how many records went, and the store's size after it.
@@ -75,6 +81,8 @@ fn get_done(mut store: Store, config: Option<&Config>, cutoff: Cutoff) -> Result
             Ok(leased) => {
                 let mut writer = writing::writer(leased, config)?;
                 let removed = Pruning::new(&writer, cutoff).run(&mut writer)?;
+                // A change in the sinks that hold records back.
+                writer.commit()?;
                 return Ok((removed, writer.store().bytes()));
             }
             Err(store) => store,

@@ -33,6 +33,7 @@ pub async fn rebaseline(
     confirm: impl FnOnce(bool) -> Result<()>,
 ) -> Result<Rebaselined> {
     let writer = Writer::new(location.lease()?)?;
+    let location = location.while_held_by(writer.store());
     let plugins = PluginDirectory::load(plugins)?;
     let database = Database::connect(&Dsn::parse(&config.dsn()?)?).await?;
     let system = Replication::connect(&database).await?.identify().await?;
@@ -67,7 +68,7 @@ pub async fn rebaseline(
         let config = Arc::new(config.clone());
         let links = StoringLinks {
             prompts: Default::default(),
-            location: location.clone(),
+            location,
             configs: watch::channel(config.clone()).1,
             config,
             plugins: plugins.listings.clone(),

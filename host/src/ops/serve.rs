@@ -29,7 +29,7 @@ fn handle(connector: Connector, location: Location, config: Config, plugins_dir:
 
 /// Its config is needed only to find what is sensitive, and to sign.
 pub fn of_store(connector: Connector, data_dir: &Path, plugins_dir: &Path) -> Result<Handle> {
-    let location = Location::new(data_dir, &connector.id);
+    let location = Location::of(&connector, data_dir)?;
     location.open()?;
     let config = match connector.path.exists() {
         true => Config::parse(&connector, &connector.read()?)?,

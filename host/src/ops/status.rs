@@ -19,6 +19,7 @@ use crate::pg::{self, Dsn};
 use crate::plugin::{Stats, misnamed};
 use crate::query::schemas;
 use crate::source::Database;
+use crate::store::hosts::{self, Host};
 use crate::store::{Location, ShownHead, SinkHealth, Store, StoreError, key};
 use crate::witness::Handle;
 use crate::witness::stats::{LiveStats, Phase, PluginHealth, SavedHealth};
@@ -70,6 +71,18 @@ pub struct Status {
     /// The last head that was signed, if any was.
     pub signed_head: Option<ShownHead>,
     pub store_bytes: u64,
+    /// Those that share its store. Empty for a store in a file.
+    #[schema(required = false)]
+    pub hosts: Vec<HostStatus>,
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+pub struct HostStatus {
+    /// Its machine's name and its process's id.
+    pub name: String,
+    pub is_holder: bool,
+    /// It cannot reach the watched database.
+    pub is_cut_off: bool,
 }
 
 #[derive(Serialize, utoipa::ToSchema)]
@@ -98,6 +111,7 @@ struct Stored {
     sinks: Vec<SinkHealth>,
     silences: Silences,
     bytes: u64,
+    hosts: Vec<Host>,
     is_running: bool,
     /// Why the running host cannot commit.
     trouble: Option<String>,
@@ -112,12 +126,13 @@ impl Stored {
             Err(StoreError::Damaged(damage)) => {
                 Ok(Self { damage: Some(damage), ..Self::default() })
             }
-            stored => Ok(stored?),
+            stored => Ok(Self { hosts: location.hosts()?, ..stored? }),
         }
     }
 
     fn read(store: &Store, config: Option<&Config>) -> Result<Self, StoreError> {
-        let (view, host) = (store.view()?, store.holder().filter(|holder| !holder.is_brief));
+        let (host, bytes) = (store.holder().filter(|holder| !holder.is_brief), store.bytes());
+        let view = store.view()?;
         if host.is_none() {
             view.check_end()?;
         }
@@ -130,7 +145,8 @@ impl Stored {
             health: view.state(key::CONDITION)?,
             sinks: view.sink_health(configured)?,
             silences: view.state(key::SILENCES)?,
-            bytes: store.bytes(),
+            bytes,
+            hosts: Vec::new(),
             is_running: host.is_some(),
             trouble: host.and_then(|host| host.trouble),
             damage: None,
@@ -177,7 +193,7 @@ impl Status {
             Self::new(&handle.location, Stored { health: stats.health.clone(), ..stored });
         status.plugin_work = work_in(&stats);
         status.unwatched_tables.clone_from(&stats.unwatched_tables);
-        if stats.wal_end.bytes() > 0 {
+        if stats.wal_end.bytes() > 0 && stats.health.phase != Phase::Reconnecting {
             status.lag_bytes = Some(stats.lag_bytes());
             status.retained_wal_bytes = Some(stats.retained_wal_bytes);
         }
@@ -205,9 +221,10 @@ impl Status {
             (false, Some(_)) => Phase::Halted,
             (false, None) => Phase::Stopped,
         };
-        let notes = if is_running {
+        let mut notes = if is_running {
             vec![
                 trouble,
+                health.placement,
                 health.hazards,
                 health.note,
                 health.hindrance,
@@ -217,7 +234,14 @@ impl Status {
         } else {
             vec![health.failure.map(|error| format!("the last run ended because {error}"))]
         };
+        notes.push(hosts::disagreement(&stored.hosts, &location.connector));
+        let shown = |host: Host| HostStatus {
+            is_holder: host.holds.contains(&location.connector),
+            is_cut_off: host.offers.get(&location.connector).is_some_and(|it| it.is_cut_off),
+            name: host.name,
+        };
         Self {
+            hosts: stored.hosts.into_iter().map(shown).collect(),
             connector: location.connector.clone(),
             state,
             running: is_running,

@@ -1,6 +1,6 @@
-//! `wait`, from another process than the host's.
+//! Waiting for a verdict, from another process than the one that holds the connector.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
@@ -30,6 +30,34 @@ pub fn wait(location: &Location, mut wait: Wait) -> Result<Answer> {
             asker.prompt()?;
         }
         std::thread::sleep(POLL);
+    }
+}
+
+/// Does for many waiters what [`wait`] does for one, with one request at a time.
+pub struct Relay {
+    asker: Asker,
+    /// Before its request was made.
+    asking_since: Instant,
+    accounted: Option<Instant>,
+}
+
+impl Relay {
+    pub fn new(location: &Location) -> Result<Self> {
+        Ok(Self {
+            asker: Asker::new(location.open()?)?,
+            asking_since: Instant::now(),
+            accounted: None,
+        })
+    }
+
+    /// Whether a host is at work, and the moment before which it has accounted for every action.
+    pub fn ask(&mut self, location: &Location) -> Result<(bool, Option<Instant>)> {
+        let standing = self.asker.standing()?;
+        if standing == Standing::CaughtUp {
+            *self = Self { accounted: Some(self.asking_since), ..Self::new(location)? };
+        }
+        self.asker.prompt()?;
+        Ok((standing != Standing::NotAtWork, self.accounted))
     }
 }
 

@@ -32,6 +32,9 @@ pub fn get_done(location: &Location, config: Option<&Config>, errand: &impl Erra
 pub(super) fn writer(leased: Leased, config: Option<&Config>) -> Result<Writer> {
     let mut writer = Writer::new(leased)?;
     writer.go_on_signing(config)?;
+    if let Some(config) = config {
+        writer.hold_records_for(config);
+    }
     Ok(writer)
 }
 

@@ -22,6 +22,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub fn no_answer() -> Self {
+        Self::Connection("the server did not answer in time".into())
+    }
+
     pub fn code(&self) -> Option<&str> {
         match self {
             Self::Server { code, .. } => Some(code),
@@ -90,7 +94,7 @@ impl From<std::io::Error> for Error {
 
 impl From<tokio::time::error::Elapsed> for Error {
     fn from(_: tokio::time::error::Elapsed) -> Self {
-        Self::Connection("the server did not answer in time".into())
+        Self::no_answer()
     }
 }
 

@@ -1,6 +1,7 @@
 //! Connections to a Postgres server: DSNs, passwords, TLS and the login. It knows nothing of witnessing.
 
 pub mod channel;
+pub mod client;
 mod conninfo;
 pub mod dsn;
 mod error;

@@ -46,6 +46,11 @@ impl Spec {
             == (&other.compiled.digest, &other.settings, &other.scope, other.limits)
     }
 
+    /// Text that is the same for two that [behave alike](Self::behaves_as).
+    pub fn behaviour(&self) -> String {
+        format!("{} {} {:?} {:?}", self.compiled.digest, self.settings, self.scope, self.limits)
+    }
+
     /// The same under a name that no file can have, to run beside a later version of itself.
     pub fn as_baseline(&self) -> Arc<Self> {
         Arc::new(Self { name: format!("{BASELINE}{}", self.name), ..self.clone() })

@@ -8,6 +8,7 @@ mod grouping;
 mod heads;
 mod http;
 mod lines;
+mod nats;
 mod proxy;
 mod route;
 pub mod set_aside;
@@ -26,7 +27,7 @@ use self::undelivered::{Refusal, Undelivered};
 use self::worker::SinkWorker;
 use crate::config::Config;
 use crate::config::sink::{Destination, SinkConfig};
-use crate::store::Location;
+use crate::store::{Entry, Location};
 
 /// How long a host that is ending waits for its sinks. What is left is sent after the next start.
 const PARTING_TIME: Duration = Duration::from_secs(5);
@@ -40,6 +41,10 @@ trait Sink: Send {
 
     fn deliver_head(&mut self, _id: &str, _json: &str) -> Result<(), Undelivered> {
         Err("this kind of sink takes no heads".to_owned().into())
+    }
+
+    fn deliver_records(&mut self, _entries: &[Entry]) -> Result<(), Undelivered> {
+        Err("this kind of sink takes no records".to_owned().into())
     }
 
     /// How long to wait after a delivery, while more alerts gather.
@@ -60,6 +65,7 @@ fn open(config: &SinkConfig) -> Result<Box<dyn Sink>> {
                 endpoint: http::Endpoint::new(url, config.timeout)?,
                 interval: *interval,
             }),
+            Destination::Nats(nats) => Box::new(nats::Nats::new(nats, config.timeout)?),
         })
     };
     open().with_context(|| format!("the sink {}", config.name))
@@ -93,8 +99,10 @@ impl Sinks {
         Ok(())
     }
 
-    pub fn wake(&self) {
-        self.workers.iter().for_each(|(_, worker)| worker.wake());
+    /// Call when records have been stored.
+    pub fn wake(&self, has_alerts: bool) {
+        let concerned = self.workers.iter().filter(|(sink, _)| has_alerts || sink.takes_records);
+        concerned.for_each(|(_, worker)| worker.wake());
     }
 }
 

@@ -29,6 +29,7 @@ pub(super) struct Route {
     pub connector: String,
     pub sink: Box<dyn Sink>,
     pub outbox: Outbox,
+    takes_records: bool,
     /// Zero if it sends each alert by itself.
     group_for: Duration,
     groups: Groups,
@@ -46,7 +47,8 @@ impl Route {
         let groups =
             outbox.groups().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
         let (name, group_for) = (config.name.clone(), config.group_for.unwrap_or_default());
-        Self { name, connector, sink, outbox, group_for, groups, refusals: 0 }
+        let takes_records = config.takes_records;
+        Self { name, connector, sink, outbox, takes_records, group_for, groups, refusals: 0 }
     }
 
     /// A panic is one more failure.
@@ -62,7 +64,19 @@ impl Route {
         Some(Duration::from_micros(micros.try_into().unwrap_or(0)))
     }
 
+    /// None is ever set aside, since the chain would then have a hole.
+    fn deliver_records(&mut self) -> Result<Advance, Undelivered> {
+        let entries = self.outbox.pending_records().map_err(unusable)?;
+        let Some(last) = entries.last() else { return Ok(Advance::Idle) };
+        self.sink.deliver_records(&entries)?;
+        self.outbox.delivered(last.n);
+        Ok(Advance::Sent)
+    }
+
     fn deliver_next(&mut self, is_ending: bool) -> Result<Advance, Undelivered> {
+        if self.takes_records {
+            return self.deliver_records();
+        }
         let front = self.outbox.pending(self.sink.capacity()).map_err(unusable)?;
         let now = Time::now();
         if self.send_summaries(now, is_ending && front.is_empty())? {

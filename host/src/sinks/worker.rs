@@ -42,7 +42,10 @@ impl SinkWorker {
         location: &Location,
     ) -> Result<Self> {
         let ((wake, woken), (ending, ended)) = (flume::bounded(1), flume::bounded(0));
-        let outbox = Outbox::new(location.open()?, &config.name)?;
+        let outbox = match config.takes_records {
+            true => Outbox::of_records(location.open()?, &config.name)?,
+            false => Outbox::new(location.open()?, &config.name)?,
+        };
         let deadline = Arc::<OnceLock<_>>::default();
         let route = Route::new(config, location.connector.clone(), sink, outbox);
         let heads = config.heads_every.map(HeadSender::new);

@@ -100,15 +100,23 @@ impl Replication {
         name: &str,
         life: SlotLife,
         exports_snapshot: bool,
+        is_failover: bool,
     ) -> Result<(Position, Option<String>), Error> {
         let temporary = if life == SlotLife::Temporary { "TEMPORARY" } else { "" };
         let snapshot = if exports_snapshot { "export" } else { "nothing" };
+        let failover = if is_failover { ", FAILOVER true" } else { "" };
         let command = format!(
-            "CREATE_REPLICATION_SLOT {} {temporary} LOGICAL pgoutput (SNAPSHOT '{snapshot}')",
+            "CREATE_REPLICATION_SLOT {} {temporary} LOGICAL pgoutput (SNAPSHOT '{snapshot}'{failover})",
             quoted(name)
         );
         let row = self.wire.command(&command).await?;
         Ok((value(&row, 1)?, exports_snapshot.then(|| value(&row, 2)).transpose()?))
+    }
+
+    /// Lets standbys copy a slot that is idle.
+    pub async fn make_failover(&mut self, slot: &str) -> Result<(), Error> {
+        let command = format!("ALTER_REPLICATION_SLOT {} (FAILOVER true)", quoted(slot));
+        timeout(COMMAND_TIMEOUT, self.wire.command(&command)).await?.map(drop)
     }
 
     pub async fn stream(

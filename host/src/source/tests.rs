@@ -35,7 +35,7 @@ async fn real_messages() -> anyhow::Result<Vec<Vec<u8>>> {
                   CREATE PUBLICATION p FOR TABLE t; SELECT pg_replication_origin_create('upstream')";
     database.execute(schema).await?;
     let mut replication = Replication::connect(&database).await?;
-    let (start, _) = replication.create_slot("s", SlotLife::Temporary, false).await?;
+    let (start, _) = replication.create_slot("s", SlotLife::Temporary, false, false).await?;
     database.execute(EVERY_KIND).await?;
 
     let (mut incoming, _outgoing) = replication.stream("s", "p", start).await?;

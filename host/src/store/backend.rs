@@ -20,6 +20,11 @@ pub trait Backend: Send {
     /// false if another holds the lease.
     fn take_lease(&mut self, holder: &Holder) -> Result<bool>;
 
+    /// What names this holding of the lease, if the lease can pass to another host.
+    fn term(&self) -> Option<Term> {
+        None
+    }
+
     /// Who holds the lease, as last said by [`Self::take_lease`] or [`Self::announce`].
     fn holder(&self) -> Option<Holder>;
 
@@ -38,6 +43,11 @@ pub trait Backend: Send {
 
     /// For what is not evidence: it needs no lease, and a crash may lose it.
     fn post(&self, changes: &[Change]) -> Result<()>;
+
+    /// False only if there was none a moment ago. For a backend where it is cheaper than looking.
+    fn may_have_requests(&self) -> bool {
+        true
+    }
 
     /// Gives back a little of the space that removals freed, waiting for no reader. Returns whether
     /// there is more.
@@ -67,6 +77,8 @@ pub trait Snapshot {
     fn values(&self, space: Space, keys: &Keys, visit: &mut VisitValue<'_>) -> Result<()>;
 }
 
+/// Random, so that no restored store gives one out twice.
+pub type Term = i64;
 pub type Flow = Result<ControlFlow<()>>;
 pub type VisitBlock<'a> = dyn FnMut(&Heading, &[u8]) -> Flow + 'a;
 pub type VisitValue<'a> = dyn FnMut(&[u8], &[u8]) -> Flow + 'a;

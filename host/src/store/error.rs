@@ -1,5 +1,7 @@
 //! What can go wrong with a store, sorted by what a writer may do next.
 
+use crate::evidence::chain::Head;
+
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -28,6 +30,14 @@ pub enum StoreError {
 impl StoreError {
     pub fn unavailable(cause: impl std::fmt::Display) -> Self {
         Self::Unavailable { cause: cause.to_string(), is_full: false }
+    }
+
+    /// `found` is not the head that a commit expected.
+    pub(super) fn not_as_left(found: Head) -> Self {
+        let n = found.n;
+        Self::Damaged(format!(
+            "its last record, number {n}, is not the one that this writer left there"
+        ))
     }
 
     pub fn is_full(&self) -> bool {

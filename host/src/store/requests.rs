@@ -61,6 +61,9 @@ impl Store {
 
     pub fn requests(&self) -> Result<Vec<(RequestId, Request)>> {
         let mut requests = Vec::new();
+        if !self.backend.may_have_requests() {
+            return Ok(requests);
+        }
         self.view()?.values(Space::Requests, &values::all(), |key, json| {
             let id = key.try_into().map_err(|_| values::unreadable(Space::Requests))?;
             // One from a later release is not for this writer.

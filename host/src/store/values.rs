@@ -19,6 +19,7 @@ pub mod key {
     pub const CONDITION: &str = "condition";
     pub const PRUNED_THROUGH: &str = "pruned_through";
     pub const EXTENT: &str = "extent";
+    pub const RECORD_SINKS: &str = "record_sinks";
     pub const LOG: &str = "log";
 }
 

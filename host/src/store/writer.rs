@@ -14,30 +14,32 @@ use super::values::{self, Extent};
 use super::view::View;
 use crate::evidence::record::{Record, Severity};
 
-/// `status` takes the lease for an instant, to see whether it is held.
-const LEASE_PATIENCE: Duration = Duration::from_secs(1);
 const LEASE_POLL: Duration = Duration::from_millis(20);
 
 /// A store whose lease is held, and whose format is the current one.
 pub struct Leased {
-    store: Store,
+    pub(super) store: Store,
     holder: Holder,
 }
 
 impl Leased {
     /// For a host. It waits for a command that holds the lease, but not for another host.
-    pub(super) fn wait_for(mut store: Store) -> Result<Option<Self>> {
+    pub(super) fn wait_for(mut store: Store, patience: Duration) -> Result<Option<Self>> {
         let holder = Holder::default();
-        let mut deadline = Instant::now() + LEASE_PATIENCE;
+        let mut deadline = Instant::now() + patience;
         while !store.backend.take_lease(&holder)? {
             if store.holder().is_some_and(|other| other.is_brief) {
-                deadline = Instant::now() + LEASE_PATIENCE;
-            } else if Instant::now() > deadline {
+                deadline = Instant::now() + patience;
+            } else if Instant::now() >= deadline {
                 return Ok(None);
             }
             std::thread::sleep(LEASE_POLL);
         }
         Ok(Some(Self { store, holder }))
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
     }
 
     /// For a command. It gives the store back if the lease is held.
@@ -56,6 +58,8 @@ pub struct Writer {
     pub(super) signer: Option<Signer>,
     /// It has added some by itself, since this was last asked.
     pub(super) has_new_alerts: bool,
+    /// The sinks that take the whole chain.
+    pub(super) record_sinks: Vec<String>,
     /// Not sealed until they are committed, so that a prune can pass them on a full disk.
     waiting: Vec<Packed>,
     in_doubt: Option<Attempt>,
@@ -83,6 +87,7 @@ impl Writer {
         let head = view.head()?;
         let extent = view.extent()?.unwrap_or(Extent { head, released_through: head.n });
         let sealer = Sealer::new(extent, history, last_base(&view)?, Tree::resume(&view)?);
+        let record_sinks = view.state(values::key::RECORD_SINKS)?;
         drop(view);
         Ok(Self {
             store,
@@ -90,6 +95,7 @@ impl Writer {
             sealer,
             signer: None,
             has_new_alerts: false,
+            record_sinks,
             waiting: Vec::new(),
             in_doubt: None,
         })
@@ -132,7 +138,7 @@ impl Writer {
         }
     }
 
-    pub(super) fn head_n(&self) -> u64 {
+    pub fn head_n(&self) -> u64 {
         self.sealer.head().n
     }
 

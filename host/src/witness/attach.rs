@@ -10,13 +10,14 @@ use super::failure::Failure;
 use super::goal::{PastCommits, Until};
 use super::poller::{LookResult, take_look};
 use super::session::Session;
+use crate::boundary::failover::{BEFORE_17, NEEDS_17};
 use crate::boundary::history::System;
 use crate::evidence::Position;
 use crate::evidence::charset::Charset;
 use crate::pg::{Dsn, Error};
 use crate::source::Database;
 use crate::source::incoming::Incoming;
-use crate::source::replication::{Outgoing, Replication};
+use crate::source::replication::{Outgoing, Replication, SlotLife};
 
 const CANCELLING_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -26,6 +27,8 @@ pub struct Attached {
     pub incoming: Incoming,
     pub outgoing: Outgoing,
     pub first_look: LookResult,
+    /// Where a second primary is.
+    pub rival: Option<String>,
 }
 
 impl Session {
@@ -33,7 +36,9 @@ impl Session {
         // A waiting config's DSN counts at once: it may be what makes connecting possible.
         let dsn =
             Dsn::parse(&self.targets.waiting.as_ref().unwrap_or(&self.targets.running).dsn()?)?;
-        let database = self.or_stop(Database::connect(&dsn)).await?;
+        self.require_lease()?;
+        let followed = self.tracker.cursor().timeline();
+        let (database, rival) = self.or_stop(Database::connect_to_primary(&dsn, followed)).await?;
         if database.is_standby() {
             return Err(Failure::Postgres(match dsn.servers.len() {
                 1 => Error::Refused(
@@ -53,6 +58,13 @@ impl Session {
         self.require_idle(&database, first_look.slot.as_deref()).await?;
         if !self.has_streamed {
             self.check_start(&first_look)?;
+        }
+        self.note_placement(&system);
+        if self.wants_failover(&database)?
+            && first_look.slot.as_ref().is_some_and(|it| !it.is_failover)
+        {
+            self.or_stop(replication.make_failover(&self.assignment.slot)).await?;
+            tracing::info!("{}: {} is now a failover slot", self.id(), self.assignment.slot);
         }
         if self.tracker.cursor().position().is_none() {
             self.baseline(&database, &mut replication, &system, &first_look).await?;
@@ -86,7 +98,7 @@ impl Session {
         if let Some(confirmed) = slot.and_then(|slot| slot.confirmed).filter(|it| *it > position) {
             self.tracker.slot_advanced(&self.assignment.slot, confirmed);
         }
-        Ok(Attached { database, charset, incoming, outgoing, first_look })
+        Ok(Attached { database, charset, incoming, outgoing, first_look, rival })
     }
 
     async fn look(&mut self, database: &Database) -> Result<LookResult, Failure> {
@@ -94,6 +106,25 @@ impl Session {
         self.reread_sensitive_columns().await;
         let (targets, slot) = (self.targets.clone(), &self.assignment.slot);
         self.or_stop(take_look(database, targets, slot, None, &self.links.stats)).await
+    }
+
+    fn wants_failover(&self, database: &Database) -> Result<bool, Failure> {
+        let config = &self.targets.running;
+        let is_wanted = config.failover && self.assignment.slot_life == SlotLife::Durable;
+        if is_wanted && !database.has_failover_slots() {
+            return Err(anyhow!("{}: {NEEDS_17}. {BEFORE_17}", config.path.display()).into());
+        }
+        Ok(is_wanted)
+    }
+
+    fn note_placement(&self, system: &System) {
+        let words =
+            self.links.store.as_ref().and_then(|it| it.exposure_to(&system.origin.system_id));
+        let health = &mut self.links.stats.lock().health;
+        if let Some(new) = words.as_ref().filter(|_| words != health.placement) {
+            tracing::warn!("{}: {new}", self.id());
+        }
+        health.placement = words;
     }
 
     fn check_start(&mut self, LookResult { look, .. }: &LookResult) -> Result<(), Failure> {
@@ -143,7 +174,8 @@ impl Session {
         );
         let (life, mirrors) =
             (self.assignment.slot_life, !self.targets.running.scope.mirrored.is_empty());
-        let created = self.or_stop(replication.create_slot(slot, life, mirrors)).await;
+        let is_failover = self.wants_failover(database)?;
+        let created = self.or_stop(replication.create_slot(slot, life, mirrors, is_failover)).await;
         if let Err(Failure::Stopped) = created {
             // While it waits, the server does not notice that its client has gone.
             let _ = timeout(CANCELLING_PATIENCE, database.end_own_sender(replication.pid)).await;

@@ -29,6 +29,8 @@ pub struct Committer {
     pub location: Location,
     pub writer: Writer,
     pub sinks: Sinks,
+    /// The head when the sinks were last woken.
+    pub told_n: u64,
     pub upkeep: Upkeep,
     pub saved_health: SavedHealth,
     pub stored: watch::Sender<Position>,
@@ -72,8 +74,9 @@ impl Committer {
         }
         self.save_health();
         self.write()?;
-        if self.writer.take_new_alerts() || has_alerts {
-            self.sinks.wake();
+        has_alerts |= self.writer.take_new_alerts();
+        if std::mem::replace(&mut self.told_n, self.writer.head_n()) != self.told_n || has_alerts {
+            self.sinks.wake(has_alerts);
         }
         self.publish(label)
     }
@@ -102,9 +105,13 @@ impl Committer {
     }
 
     fn wait_out(&mut self, error: &StoreError) -> Result<()> {
+        let advice = if self.location.shared.is_some() {
+            "see to the database in store.url"
+        } else {
+            "free disk space, as `pgwitness prune` can, or mend the disk"
+        };
         let trouble = format!(
-            "{}: {error}; nothing was acknowledged, so nothing is lost; free disk space, as \
-             `pgwitness prune` can, or mend the disk",
+            "{}: {error}; nothing was acknowledged, so nothing is lost; {advice}",
             self.location.cannot("write")
         );
         if !self.is_patient || self.stop.is_cancelled() {
@@ -136,6 +143,7 @@ impl Committer {
         if let Some(config) = label.config {
             self.sinks.reconfigure(&config)?;
             self.writer.sign_as(&config)?;
+            self.writer.hold_records_for(&config);
         }
         for waiting in label.waiting {
             let _ = waiting.send(());

@@ -64,6 +64,7 @@ impl ConnectorRun {
     fn witness(&self, store: Leased) -> Result<Ending> {
         let Handle { location, stats, prompts, configs, .. } = self.handle.clone();
         let config = configs.borrow().clone();
+        let location = location.while_held_by(store.store());
         let writer = Writer::new(store)?;
         let view = writer.store().view()?;
         let tracker = BoundaryTracker::new(

@@ -1,6 +1,7 @@
 //! Runs connectors side by side, each on threads of its own, until all have ended.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use tokio::signal::unix::Signal;
@@ -10,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::connector::{ConnectorRun, Ending, Handle};
 use super::goal::Until;
 use super::reload::{ConfigFile, POLL, PluginDirectory};
+use super::sharing::Sharing;
 use crate::config::Connector;
 use crate::evidence::record::Halt;
 use crate::plugin::misnamed;
@@ -22,9 +24,10 @@ pub struct Options {
     pub until: Option<Until>,
 }
 
-/// Connectors that are ready to run: configs read, stores leased, plugins loaded.
+/// Connectors that are ready to run: configs read, plugins loaded, and stores leased unless they
+/// are to be shared.
 pub struct Host {
-    connectors: Vec<(Handle, Leased)>,
+    connectors: Vec<(Handle, Option<Leased>)>,
     files: Vec<ConfigFile>,
     plugins: PluginDirectory,
     until: Option<Until>,
@@ -43,8 +46,9 @@ impl Host {
                     connector.id
                 );
             }
-            let location = Location::new(&options.data_dir, &connector.id);
-            let store = location.lease()?;
+            let location = Location::of(&connector, &options.data_dir)?;
+            let is_own = location.shared.is_none() || options.until.is_some();
+            let store = is_own.then(|| location.lease()).transpose()?;
             connectors.push((
                 Handle {
                     connector,
@@ -89,12 +93,25 @@ impl Host {
     pub async fn run(mut self, stop: CancellationToken, mut hangups: Signal) -> Result<()> {
         let (sender, mut endings) = mpsc::unbounded_channel();
         let alone = self.connectors.len() == 1;
+        let mut sharings: Vec<Sharing> = Vec::new();
         for (handle, store) in self.connectors {
-            let plugins = self.plugins.listings.clone();
-            let run = ConnectorRun { handle, plugins, until: self.until, stop: stop.child_token() };
-            let sender = sender.clone();
-            let thread = std::thread::Builder::new().name("session".into());
-            thread.spawn(move || sender.send(run.run(store)).is_ok())?;
+            let (plugins, sender) = (self.plugins.listings.clone(), sender.clone());
+            if let Some(store) = store {
+                let run =
+                    ConnectorRun { handle, plugins, until: self.until, stop: stop.child_token() };
+                let thread = std::thread::Builder::new().name("session".into());
+                thread.spawn(move || sender.send(run.run(store)).is_ok())?;
+            } else if let Some(database) = handle.location.shared.clone() {
+                let known = sharings.iter().position(|it| Arc::ptr_eq(&it.database, &database));
+                let at = known.unwrap_or(sharings.len());
+                sharings.extend(known.is_none().then(|| Sharing::new(database)));
+                sharings[at].add(handle, plugins);
+            }
+        }
+        for sharing in sharings {
+            let (stop, sender) = (stop.clone(), sender.clone());
+            let thread = std::thread::Builder::new().name("sharing".into());
+            thread.spawn(move || sharing.run(&stop, |ending| drop(sender.send(ending))))?;
         }
         drop(sender);
         let (mut errors, mut delivering) = (Vec::new(), Vec::new());

@@ -56,6 +56,7 @@ pub async fn take_look(
     stats: &SharedStats,
 ) -> Result<LookResult, Error> {
     let began = Instant::now();
+    stats.lock().looking_since = Some(began);
     let configs = [Some(&targets.running), targets.waiting.as_ref()].into_iter().flatten();
     let tables: Vec<_> = configs.flat_map(|config| config.scope.named_tables()).collect();
     let publication = &targets.running.scope.publication;
@@ -68,6 +69,7 @@ pub async fn take_look(
         },
     };
     let mut stats = stats.lock();
+    stats.looking_since = None;
     stats.see_server(look.wal_before, slot.as_deref());
     stats.server_clock = Some((look.at, Instant::now()));
     Ok(LookResult { look, slot, around, began, waiting: targets.waiting })

@@ -65,6 +65,9 @@ impl ConfigFile {
         if (&new.slot, &new.scope.publication) != (&old.slot, &old.scope.publication) {
             bail!("the slot and the publication cannot change while the host runs; restart it");
         }
+        if (&new.store_url, new.failover) != (&old.store_url, old.failover) {
+            bail!("store.url and witness.failover cannot change while the host runs; restart it");
+        }
         Ok(new)
     }
 }

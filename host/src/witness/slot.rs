@@ -6,6 +6,7 @@ use crate::boundary::halts;
 use crate::boundary::setup::Slot;
 use crate::pg::Error;
 use crate::source::Database;
+use crate::store::Location;
 
 const OBJECT_IN_USE: &str = "55006";
 const UNDEFINED_OBJECT: &str = "42704";
@@ -27,6 +28,16 @@ impl Session {
         }
     }
 
+    fn can_be_taken_over(&self) -> bool {
+        self.links.store.as_ref().is_some_and(Location::can_be_taken_over)
+    }
+
+    /// So that a deposed host leaves the slot to its successor.
+    pub fn require_lease(&self) -> Result<(), Failure> {
+        let shared = self.links.store.as_ref().filter(|_| self.can_be_taken_over());
+        Ok(shared.map(Location::open).transpose().map(drop)?)
+    }
+
     pub async fn require_idle(
         &self,
         database: &Database,
@@ -34,7 +45,10 @@ impl Session {
     ) -> Result<(), Failure> {
         let Some(pid) = slot.and_then(|slot| slot.active_pid) else { return Ok(()) };
         // After a connection dies silently, the server would hold the slot until its own timeout.
-        if self.sender_pid == Some(pid) {
+        // So would it for a host that was deposed, and is frozen or cut off.
+        let is_predecessors = self.can_be_taken_over() && self.tracker.cursor().has_origin();
+        if self.sender_pid == Some(pid) || is_predecessors {
+            self.require_lease()?;
             self.or_stop(database.end_own_sender(pid)).await?;
         }
         let is_unfinished = slot.is_some_and(|slot| slot.confirmed.is_none());

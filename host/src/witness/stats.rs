@@ -37,6 +37,8 @@ pub struct SavedHealth {
     pub hindrance: Option<String>,
     /// How witnessing is harming the database.
     pub hazards: Option<String>,
+    /// Why the store is not safe where it is.
+    pub placement: Option<String>,
     /// The error that ended the last run, unless that was a halt.
     pub failure: Option<String>,
     /// Why the config file is not valid.
@@ -60,8 +62,14 @@ pub struct PluginHealth {
 #[derive(Debug, Default, Clone)]
 pub struct LiveStats {
     pub health: SavedHealth,
-    /// The store refuses writes.
+    /// The store refuses writes or, while standing by, cannot be reached.
     pub cannot_store: bool,
+    /// Another host holds the connector, or none does yet.
+    pub is_standing_by: bool,
+    /// When the look in hand began.
+    pub looking_since: Option<Instant>,
+    /// When the stream last brought anything.
+    pub heard_at: Option<Instant>,
     pub wal_end: Position,
     pub retained_wal_bytes: u64,
     pub position: Position,
@@ -104,6 +112,18 @@ impl LiveStats {
 
     pub fn is_at_work(&self) -> bool {
         self.health.phase == Phase::Streaming && !self.cannot_store
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.is_at_work() || self.is_standing_by && !self.cannot_store
+    }
+
+    /// Forgets all that was true only of the run that has ended.
+    pub fn stand_by(&mut self) {
+        let health =
+            SavedHealth { refused_config: self.health.refused_config.take(), ..Default::default() };
+        let totals = std::mem::take(&mut self.totals);
+        *self = Self { is_standing_by: true, health, totals, ..Self::default() };
     }
 
     pub fn server_time(&self) -> Option<Time> {

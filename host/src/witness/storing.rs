@@ -59,6 +59,7 @@ impl Storing {
             is_bounded,
         } = links;
         writer.sign_as(&config)?;
+        writer.hold_records_for(&config);
         let (batches, batch_queue) = flume::bounded(QUEUE_LENGTH);
         let (parcels, parcel_queue) = sync_channel(parcel::queue_length());
         let store = location.open()?;
@@ -67,6 +68,7 @@ impl Storing {
         let retaining = if is_bounded { Retaining::AtTheEnd } else { Retaining::Regularly };
         let committer = Committer {
             sinks: Sinks::start(&config, &location)?,
+            told_n: 0,
             upkeep: Upkeep::new(configs, retaining, prompts.clone(), stats.clone()),
             saved_health: store.view()?.state(key::CONDITION)?,
             location,

@@ -1,6 +1,7 @@
 //! The lines of `check`: is the database ready to be witnessed?
 
 mod access;
+pub mod failover;
 mod neighbours;
 mod server;
 mod tables;
@@ -148,6 +149,19 @@ pub fn without_database(scope: &Scope, error: String) -> Vec<Line> {
     let mut remarks = Remarks::default();
     remarks.fail(error, "Correct witness_dsn; `pgwitness init --apply` creates the role. The other checks need a connection");
     vec![remarks.line("connection", ""), writable_watched(scope)]
+}
+
+/// For a store in Postgres. `opened` is what is wrong with where it is, or why it cannot be used.
+pub fn store(place: &str, opened: Result<Vec<String>, String>) -> Line {
+    let mut remarks = Remarks::default();
+    match opened {
+        Ok(concerns) => concerns.into_iter().for_each(|it| {
+            let (message, fix) = it.rsplit_once("; ").unwrap_or((&it, ""));
+            remarks.warn(message, fix);
+        }),
+        Err(error) => remarks.fail(error, "Correct store.url, or start its server"),
+    }
+    remarks.line("store", format!("{place}, apart from the watched cluster"))
 }
 
 /// A line on filters that name nothing, if there are any.

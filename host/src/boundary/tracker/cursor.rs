@@ -67,6 +67,10 @@ impl Cursor {
         self.ledger_mark.as_ref().map(|mark| mark.at)
     }
 
+    pub fn timeline(&self) -> Option<u32> {
+        self.origin.as_ref().map(|origin| origin.timeline)
+    }
+
     pub fn database_oid(&self) -> Option<u32> {
         self.origin.as_ref().map(|origin| origin.database_oid)
     }

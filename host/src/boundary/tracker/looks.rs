@@ -8,7 +8,7 @@ use super::known::Seen;
 use super::{BoundaryTracker, differences, listing};
 use crate::boundary::catalog::{Catalog, Look};
 use crate::boundary::defect::{self, Defect};
-use crate::boundary::{gap_code as code, halts, ledger};
+use crate::boundary::{failover, gap_code as code, halts, ledger};
 use crate::evidence::record::{Checkpoint, Event, Halt, Record};
 use crate::evidence::{Lsn, Position};
 use crate::text;
@@ -32,7 +32,7 @@ impl BoundaryTracker {
                 if defect.tables.is_empty() { self.every_table() } else { defect.tables.clone() };
             Some(Suspicion { code, tables, detail: defect.to_string() })
         };
-        let holes = defects.iter().filter_map(hole).collect();
+        let holes = defects.iter().filter_map(hole).chain(self.second_primary()).collect();
         let may_close = self.log.is_bend_seen_by(look);
         let since = self.cursor.clean_through;
         let changed = self.cursor.gaps.age(look, may_close, holes, since, (self.clock)());
@@ -42,6 +42,17 @@ impl BoundaryTracker {
         }
         self.due.checkpoint = true;
         self.catch_up();
+    }
+
+    /// While there is one, a gap is open over everything.
+    pub fn see_rival(&mut self, place: Option<String>) {
+        self.rival = place;
+        self.open_gaps(self.second_primary().into_iter().collect());
+    }
+
+    fn second_primary(&self) -> Option<Suspicion> {
+        let detail = failover::second_primary(self.rival.as_ref()?) + "; shut the old one down";
+        Some(self.about_everything(code::SECOND_PRIMARY, detail))
     }
 
     /// The log would show a table that took the name, however briefly.

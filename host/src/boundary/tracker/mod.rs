@@ -113,6 +113,8 @@ pub struct BoundaryTracker {
     described: HashMap<u32, Described>,
     in_hand: Option<InHand>,
     log: LogProgress,
+    /// Where a second primary is.
+    rival: Option<String>,
     due: Due,
     items: Vec<Item>,
     last_handed: Option<Cursor>,
@@ -135,6 +137,7 @@ impl BoundaryTracker {
             described: HashMap::new(),
             in_hand: None,
             log: LogProgress::default(),
+            rival: None,
             due: Due { catalog: true, ..Due::default() },
             items: Vec::new(),
             last_handed: None,
@@ -165,6 +168,13 @@ impl BoundaryTracker {
     /// Whether there is more to hand on than a position.
     pub fn has_items(&self) -> bool {
         !self.items.is_empty()
+    }
+
+    /// Whether there is more to hand on than how far things have come.
+    pub fn has_records(&self) -> bool {
+        self.items
+            .iter()
+            .any(|item| !matches!(item, Item::ForgetActionsBelow(_) | Item::State { .. }))
     }
 
     /// Whatever has gathered. It ends with the state, if it is not empty.

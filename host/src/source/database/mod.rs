@@ -4,6 +4,7 @@ mod admin;
 mod connect;
 mod ledger;
 mod look;
+mod nodes;
 mod rows;
 mod standing;
 

@@ -16,6 +16,7 @@ use crate::boundary::catalog::ColumnVersions;
 use crate::boundary::tracker::SnapshotPlan;
 use crate::evidence::name::quoted;
 use crate::evidence::{Position, Time};
+use crate::pg::client::Login;
 
 /// Every snapshot sees it.
 const FIRST_XID: u64 = 3;

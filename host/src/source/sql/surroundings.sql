@@ -34,7 +34,7 @@ SELECT json_build_object(
         FROM pg_publication p
         JOIN pg_class c ON c.oid > p.oid
         JOIN pg_namespace n ON n.oid = relnamespace
-        WHERE pubname = $1::name AND relkind IN ('r', 'p') AND relpersistence <> 't' AND nspname <> 'deedglass'
+        WHERE pubname = $1::name AND relkind IN ('r', 'p') AND relpersistence <> 't' AND nspname NOT IN ('deedglass', 'pgwitness_store')
           AND NOT EXISTS (SELECT FROM pg_publication_rel WHERE prpubid = p.oid AND prrelid = c.oid)
           AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid)
           AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'e')

@@ -13,7 +13,7 @@ SELECT coalesce(json_agg(json_build_object(
 ) ORDER BY nspname, relname), '[]')::text
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE relkind IN ('r', 'p')
-  AND nspname NOT IN ('information_schema', 'deedglass') AND nspname NOT LIKE 'pg\_%'
+  AND nspname NOT IN ('information_schema', 'deedglass', 'pgwitness_store') AND nspname NOT LIKE 'pg\_%'
   -- Partitions and children are watched through their root.
   AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid)
   AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')

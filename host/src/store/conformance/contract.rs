@@ -9,6 +9,7 @@ use crate::evidence::chain::{Hash, Head};
 use crate::store::backend::{
     Backend, Block, Change, Commit, Heading, Holder, Keys, Snapshot, Space,
 };
+use crate::store::copy::as_commits;
 use crate::store::error::StoreError;
 use crate::store::sqlite::Sqlite;
 use crate::store::tests::story::{key_named, keyring};
@@ -137,6 +138,37 @@ pub fn values_come_in_the_order_of_their_keys_and_stay_in_their_space<S: Subject
     assert_eq!(values_in(&*snapshot, Space::State, values::only(b"a")).len(), 1);
 }
 
+pub fn long_keys_and_long_lists_keep_their_order<S: Subject>() {
+    let (subject, mut random) = (S::default(), fastrand::Rng::with_seed(1));
+    let mut writer = writer(&subject);
+    let noise: Vec<_> = std::iter::repeat_with(|| random.u8(..0xff)).take(20_000).collect();
+    let mut model = std::collections::BTreeMap::new();
+    for round in 0..3 {
+        let mut key = || {
+            [&noise[..*random.choice(&[0, 1023, 1024, 20_000]).unwrap()], &[random.u8(..250)]]
+                .concat()
+        };
+        let mut commit = Commit::default();
+        for step in 0..600 {
+            let (key, value) = (key(), vec![round, step as u8]);
+            if step % 50 == 49 {
+                let keys = key.clone()..[&key[..key.len() - 1], &[key[key.len() - 1] + 5]].concat();
+                model.retain(|key, _| !keys.contains(key));
+                commit.changes.push(Change::Remove { space: Space::PluginState, keys });
+            } else {
+                commit.changes.push(put(Space::PluginState, &key, &value));
+                model.insert(key, value);
+            }
+        }
+        writer.commit(&commit).unwrap();
+    }
+    assert!(model.len() > 600);
+    assert!(
+        values_in(&*writer.snapshot().unwrap(), Space::PluginState, values::all())
+            == Vec::from_iter(model)
+    );
+}
+
 pub fn a_commit_removes_before_it_adds<S: Subject>() {
     let subject = S::default();
     let mut writer = writer(&subject);
@@ -245,6 +277,22 @@ pub fn a_backup_is_a_store_of_the_same_commit<S: Subject>() {
     subject.connect().back_up(file.path()).unwrap();
     writer.commit(&append(2, 3)).unwrap();
     assert_holds(&*Sqlite::open(file.path()).unwrap().snapshot().unwrap(), &[2]);
+}
+
+pub fn a_copy_that_was_cut_short_is_no_store_and_is_made_again<S: Subject>() {
+    let subjects = [S::default(), S::default()];
+    let [mut source, mut copy] = subjects.each_ref().map(writer);
+    let ends: Vec<_> = (1..=100).collect();
+    ends.iter().for_each(|&n| source.commit(&append(n - 1, n)).unwrap());
+    let (snapshot, mut sent) = (source.snapshot().unwrap(), 0);
+    let cut_short = as_commits(&*snapshot, |commit| {
+        sent += 1;
+        if sent > 1 { Err(StoreError::unavailable("it is down")) } else { copy.commit(commit) }
+    });
+    assert!(cut_short.is_err() && !blocks_after(&*copy.snapshot().unwrap(), 0).is_empty());
+    assert_eq!(copy.snapshot().unwrap().head().unwrap(), Head::default());
+    as_commits(&*snapshot, |commit| copy.commit(commit)).unwrap();
+    assert_holds(&*copy.snapshot().unwrap(), &ends);
 }
 
 pub fn the_next_holder_is_told_the_last_head_that_was_signed<S: Subject>() {

@@ -24,7 +24,8 @@ fn writer(subject: &impl Subject, script: &Script) -> Writer {
 }
 
 fn writer_over(backend: Failing) -> Writer {
-    let leased = Leased::wait_for(Store { connector: "main".into(), backend: Box::new(backend) });
+    let store = Store { connector: "main".into(), backend: Box::new(backend) };
+    let leased = Leased::wait_for(store, std::time::Duration::from_secs(1));
     Writer::new(leased.unwrap().unwrap()).unwrap()
 }
 

@@ -1,6 +1,7 @@
 //! Alerts that wait for their sinks. An alert is its record's number, until a prune copies it.
 
 pub mod batch;
+mod records;
 mod set_aside;
 
 use std::collections::BTreeSet;
@@ -37,6 +38,9 @@ impl PendingAlert {
 #[derive(Debug, Default, Serialize, utoipa::ToSchema)]
 pub struct SinkHealth {
     pub name: String,
+    /// It takes the whole chain, so what is pending is records rather than alerts.
+    #[schema(required = false)]
+    pub takes_records: bool,
     pub pending: u64,
     /// Since its last delivery.
     pub failures: u64,
@@ -188,14 +192,23 @@ impl View<'_> {
     pub fn sink_health(&self, configured: &[SinkConfig]) -> Result<Vec<SinkHealth>> {
         let with_heads = configured.iter().filter(|sink| sink.heads_every.is_some());
         let with_heads: Vec<_> = with_heads.map(|sink| sink.name.clone()).collect();
+        let with_records = configured.iter().filter(|sink| sink.takes_records);
+        let with_records: Vec<_> = with_records.map(|sink| sink.name.clone()).collect();
         let mut names: BTreeSet<_> = configured.iter().map(|sink| sink.name.clone()).collect();
         let configured = names.clone();
         names.extend(self.queues()?.iter().map(|queue| set_aside::sink_of(queue).to_owned()));
         let mut sinks = Vec::new();
         for name in names {
             let (mut sink, aside) = (SinkHealth::default(), set_aside::queue_of(&name));
-            let deliveries = self.deliveries(&name)?;
-            sink.pending = self.count_alerts(&name, deliveries.through)?;
+            sink.takes_records = with_records.contains(&name);
+            let queue = if sink.takes_records { records::cursor_of(&name) } else { name.clone() };
+            let deliveries = self.deliveries(&queue)?;
+            sink.pending = match sink.takes_records {
+                true => {
+                    self.head()?.n.saturating_sub(deliveries.through.max(self.pruned_through()?))
+                }
+                false => self.count_alerts(&name, deliveries.through)?,
+            };
             if sink.pending > 0 || with_heads.contains(&name) {
                 sink.failures = deliveries.failures;
                 sink.last_error = deliveries.last_error;

@@ -63,9 +63,11 @@ impl Pruning {
         writer.settle()?;
         let view = writer.store.view()?;
         let after = view.pruned_through()?;
+        let sent = view.furthest_behind(&writer.record_sinks)?;
+        let last_n = sent.map_or(self.last_n, |(through, _)| through.min(self.last_n));
         let mut blocks = self.blocks_per_round;
         let (round, is_early) = loop {
-            let cut = cut::find(&view, self.cutoff, after, self.last_n, blocks)?;
+            let cut = cut::find(&view, self.cutoff, after, last_n, blocks)?;
             if cut.through == after {
                 return Ok(false);
             }

@@ -91,15 +91,20 @@ impl Sqlite {
         match head(&tx)? {
             stored if stored == commit.expected => write(&tx, commit)?,
             stored if stored == commit.head => {}
-            stored => {
-                return Err(StoreError::Damaged(format!(
-                    "its last record, number {}, is not the one that this writer left there",
-                    stored.n
-                )));
-            }
+            stored => return Err(StoreError::not_as_left(stored)),
         }
         tx.commit().map_err(error::in_commit)
     }
+}
+
+/// Into a file that is empty, and that nobody else has open.
+pub fn write_copy(snapshot: &dyn Snapshot, to: &Path) -> Result<()> {
+    let Sqlite { db, .. } = &Sqlite::open(to)?;
+    db.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
+    format::migrate(db)?;
+    let tx = db.unchecked_transaction()?;
+    super::copy::as_commits(snapshot, |commit| write(&tx, commit))?;
+    Ok(tx.commit()?)
 }
 
 /// SQLite keeps these beside the file itself, not beside a link to it.

@@ -24,7 +24,7 @@ impl Mirroring {
     /// From its file, and from the records that were stored after that was last saved.
     pub fn restore(location: &Location, store: &Store, stats: SharedStats) -> Result<Self> {
         let view = store.view()?;
-        let mut mirror = Mirror::open(location.mirror(), |head| Ok(view.goes_on_from(head)?))?;
+        let mut mirror = Mirror::open(location.mirror()?, |head| Ok(view.goes_on_from(head)?))?;
         let boundary = view.known_catalog()?.into_boundary().unwrap_or_default();
         if mirror.is_in_use() || !boundary.mirrored_tables.is_empty() {
             if mirror.saved_through() == 0 {

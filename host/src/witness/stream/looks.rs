@@ -53,6 +53,10 @@ impl Stream<'_> {
     }
 
     pub(super) async fn observe_latest(&mut self) -> Result<(), Failure> {
+        // A recording is of one server's traffic.
+        self.session
+            .tracker
+            .see_rival(self.rivals.place().filter(|_| self.session.links.store.is_some()));
         self.session.tracker.observe(&self.latest.look)?;
         if self.audit.is_none() && !self.finishing {
             self.audit = Audit::of(&self.latest);
@@ -62,7 +66,7 @@ impl Stream<'_> {
         self.session.snapshots.see(&self.latest.look);
         self.session.targets.followed = self.session.tracker.followed_tables().into();
         self.poller.set_targets(self.session.targets.clone());
-        self.flush().await
+        self.flush_progress().await
     }
 
     pub(super) fn report_hazards(&mut self) {

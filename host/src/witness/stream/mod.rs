@@ -26,8 +26,8 @@ use crate::source::replication::SlotLife;
 
 /// `Ok` when the session's goal is reached.
 pub async fn run(session: &mut Session, attached: Attached) -> Result<(), Failure> {
-    let Attached { database, charset, mut incoming, outgoing, first_look } = attached;
-    let mut stream = Stream::new(session, database, charset, outgoing, first_look)?;
+    let Attached { database, charset, mut incoming, outgoing, first_look, rival } = attached;
+    let mut stream = Stream::new(session, database, charset, outgoing, first_look, rival)?;
     let mut ended = stream.read(&mut incoming).await;
     if let Err(Failure::Stopped) = ended {
         ended = stream.last_look().await.and(Err(Failure::Stopped));
@@ -73,6 +73,7 @@ impl Stream<'_> {
                 read = incoming.fill() => {
                     pacer.note_read(read?);
                     heard = Instant::now();
+                    self.session.links.stats.lock().heard_at = Some(heard);
                 }
                 () = sleep_until(self.batch_due.unwrap_or(silent_at).into()) => {
                     if self.batch_due.is_none() {

@@ -47,7 +47,7 @@ impl Stream<'_> {
             let concealer = self.assembler.concealer();
             Box::pin(self.session.audit_ledger(&self.database, audit, concealer)).await?;
             self.done = self.finishing;
-            self.flush().await?;
+            self.flush_progress().await?;
         }
         if self.finishing {
             let may_read_on = self.session.assignment.transactions_left.is_none();

@@ -14,11 +14,13 @@ use crate::witness::failure::Failure;
 use crate::witness::feedback::Feedback;
 use crate::witness::ledger_audit::Audit;
 use crate::witness::poller::{CatalogPoller, LookResult};
+use crate::witness::rivals::Rivals;
 use crate::witness::session::Session;
 
 /// While behind, a batch is sent at this weight or this age, so that each commit does much.
 const BATCH_WEIGHT: usize = 512 << 10;
 const BATCH_AGE: Duration = Duration::from_millis(50);
+const ECHO_REST: Duration = Duration::from_secs(5);
 
 pub struct Stream<'a> {
     pub session: &'a mut Session,
@@ -27,6 +29,9 @@ pub struct Stream<'a> {
     pub poller: CatalogPoller,
     pub feedback: Feedback,
     pub latest: LookResult,
+    pub rivals: Rivals,
+    /// If the store is in the watched cluster, until when a position alone is not stored.
+    echo_rest: Option<Instant>,
     /// A look has come, with which a waiting config can be tried between transactions.
     pub config_is_due: bool,
     /// The same, for the mirrors.
@@ -58,8 +63,12 @@ impl<'a> Stream<'a> {
         charset: Charset,
         outgoing: Outgoing,
         first_look: LookResult,
+        rival: Option<String>,
     ) -> Result<Self, Failure> {
+        let is_stored_in_its_wal = session.links.stats.lock().health.placement.is_some();
         Ok(Self {
+            rivals: Rivals::start(&database, rival),
+            echo_rest: is_stored_in_its_wal.then(Instant::now),
             assembler: Assembler::new(
                 charset,
                 session.targets.running.assembly_with(&session.links.spools())?,
@@ -103,7 +112,22 @@ impl<'a> Stream<'a> {
     /// A position alone waits for the next look, or a busy database would cost a commit for
     /// every write to a table that is not watched.
     pub async fn flush_records(&mut self) -> Result<(), Failure> {
-        if self.session.tracker.has_items() { self.flush().await } else { Ok(()) }
+        if self.session.tracker.has_items() { self.flush_progress().await } else { Ok(()) }
+    }
+
+    /// A store in the watched cluster moves the position with each commit, and
+    /// storing that at once would keep it committing for ever at the pace of the looks.
+    pub async fn flush_progress(&mut self) -> Result<(), Failure> {
+        if let Some(until) = &mut self.echo_rest {
+            if self.session.tracker.has_records() {
+                *until = Instant::now();
+            } else if *until > Instant::now() {
+                return Ok(());
+            } else {
+                *until = Instant::now() + ECHO_REST;
+            }
+        }
+        self.flush().await
     }
 
     pub async fn flush(&mut self) -> Result<(), Failure> {

@@ -1,0 +1,63 @@
+//! Finds out whether this host can reach a connector's database, once there is a reason to ask.
+
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use crate::config::Config;
+use crate::pg::Dsn;
+use crate::source::Database;
+use crate::witness::runtime::block_on;
+use crate::witness::stats::{LiveStats, Phase};
+
+/// With the probe's patience and a takeover, this must fit in ten seconds.
+const SILENCE: Duration = Duration::from_millis(2500);
+const PATIENCE: Duration = Duration::from_secs(2);
+const REST: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Reach {
+    pub is_cut_off: bool,
+    probe: Option<JoinHandle<bool>>,
+    /// When the last probe ended, or the doubt began.
+    resting_since: Option<Instant>,
+}
+
+/// Neither a look nor the stream gets an answer, though no connection has failed.
+pub fn is_silent(stats: &LiveStats) -> bool {
+    stats.health.phase == Phase::Streaming
+        && stats.looking_since.is_some_and(|since| since.elapsed() > SILENCE)
+        && stats.heard_at.is_none_or(|at| at.elapsed() > SILENCE)
+}
+
+impl Reach {
+    /// `run` is this host's own, if it has one. Returns whether a new connection has just been made.
+    pub fn step(&mut self, config: &Arc<Config>, run: Option<&LiveStats>) -> bool {
+        if let Some(probe) = self.probe.take_if(|probe| probe.is_finished()) {
+            self.is_cut_off = !probe.join().unwrap_or(false);
+            self.resting_since = Some(Instant::now());
+            return !self.is_cut_off;
+        }
+        let is_connecting =
+            |it: &LiveStats| matches!(it.health.phase, Phase::Starting | Phase::Reconnecting);
+        let is_silent = run.is_some_and(is_silent);
+        if !(self.is_cut_off || is_silent || run.is_some_and(is_connecting)) {
+            self.resting_since = None;
+        } else if self.probe.is_none() {
+            let is_urgent = is_silent && self.resting_since.is_none();
+            if self.resting_since.get_or_insert_with(Instant::now).elapsed() > REST || is_urgent {
+                let (config, thread) = (config.clone(), std::thread::Builder::new());
+                self.probe = thread.name("probe".into()).spawn(move || reaches(&config)).ok();
+            }
+        }
+        false
+    }
+}
+
+fn reaches(config: &Config) -> bool {
+    let connected = block_on(async {
+        let dsn = Dsn::parse(&config.dsn()?)?;
+        Ok(tokio::time::timeout(PATIENCE, Database::connect(&dsn)).await??)
+    });
+    connected.is_ok_and(|database| !database.is_standby())
+}

@@ -1,0 +1,178 @@
+//! Several hosts on one folder. `./dev bench takeover` has how long each kind takes.
+
+use super::*;
+use crate::support::store_server::{Machine, holder_among, streaming_holder};
+
+/// The first holds the shop.
+fn two_machines(world: &World, server: &StoreServer) -> [Machine; 2] {
+    let mut first = Machine::start(world, server, &[world.server.port]);
+    first.host.wait_for("streaming from");
+    let second = Machine::start(world, server, &[world.server.port]);
+    until("both are listed", || world.status()["hosts"].as_array().unwrap().len() == 2);
+    [first, second]
+}
+
+/// The holder meets the trouble between two orders, and later recovers and takes over in its turn.
+fn survives(trouble: impl Fn(&World, &mut Machine), recovery: impl Fn(&World, &mut Machine)) {
+    let sink = "[[sinks]]\nkind = 'file'\npath = 'later/alerts.jsonl'";
+    let (world, server) = shared_shop("mirrored_tables = ['orders']", &format!("{SIGNED}\n{sink}"));
+    std::fs::remove_dir_all(world.path("later")).unwrap();
+    world.write("later", "not a folder yet");
+    world.install("rate-limit", "max_rows = 2\nwindow_seconds = 3600");
+    world.install("looker", "table = 'orders'\nkeys = [['1'], ['3']]");
+    let [mut first, mut second] = two_machines(&world, &server);
+    (1..=2).for_each(|id| order(&world, id));
+    world.settle();
+    world.write("head.json", world.ok("status --json"));
+    let origin = world.status()["signed_head"]["origin"].take();
+    assert!(world.status()["sinks"][0]["pending"].as_u64() > Some(0));
+
+    trouble(&world, &mut first);
+    order(&world, 3);
+    second.host.wait_for("streaming from");
+    world.settle();
+    recovery(&world, &mut first);
+    until("it stands by", || {
+        let hosts = world.status()["hosts"].take();
+        hosts.as_array().unwrap().iter().filter(|it| it["is_cut_off"] == false).count() == 2
+    });
+    order(&world, 4);
+    world.settle();
+    assert_eq!(streaming_holder(&world, "shop"), Some(second.host.child.id()));
+    std::fs::remove_file(world.path("later")).unwrap();
+    second.host.stop();
+    order(&world, 5);
+    world.settle();
+    until("every alert is delivered", || world.status()["sinks"][0]["pending"] == 0);
+    first.host.stop();
+
+    assert_eq!(
+        world.transactions().len().to_string(),
+        world.db.value("SELECT count(*) FROM deedglass.ledger")
+    );
+    world.assert_gaps(&[]);
+    world.ok("verify --key shop.pub --head head.json");
+    assert_eq!(world.status()["signed_head"]["origin"], origin);
+    let (findings, alerts) = (world.json("findings"), world.read("later/alerts.jsonl"));
+    assert!(findings.iter().any(|it| it["plugin"] == "rate-limit"));
+    assert!(findings.iter().all(|it| alerts.contains(it["hash"].as_str().unwrap())));
+    world.write("export.jsonl", world.ok("log --json"));
+    assert_eq!(world.json("replay export.jsonl"), crate::replay::unlinked(findings));
+}
+
+#[test]
+fn a_holder_that_is_killed() {
+    survives(|_, first| first.host.signal(Signal::SIGKILL), |world, first| first.reboot(world));
+}
+
+#[test]
+fn a_holder_that_is_frozen_while_its_sender_waits_to_write() {
+    let freeze = |world: &World, first: &mut Machine| {
+        first.host.signal(Signal::SIGSTOP);
+        world.act("large", "INSERT INTO orders SELECT i, repeat(md5(i::text), 1000) FROM generate_series(100, 900) i");
+    };
+    survives(freeze, |_, first| {
+        first.host.signal(Signal::SIGCONT);
+        first.host.wait_for("standing by");
+    });
+}
+
+#[test]
+fn a_holder_that_is_cut_off_from_the_store() {
+    survives(|_, first| first.to_store.swallow(), |_, first| first.to_store.heal());
+}
+
+#[test]
+fn a_holder_that_is_cut_off_from_the_database() {
+    survives(|_, first| first.to_databases[0].swallow(), |_, first| first.to_databases[0].heal());
+}
+
+#[test]
+fn a_holder_whose_connections_all_go_silent_makes_new_ones() {
+    let (world, server) = shared_shop("", "");
+    let machines = [Machine::start(&world, &server, &[world.server.port])];
+    holder_among(&world, &machines);
+    machines[0].to_databases[0].go_silent();
+    order(&world, 1);
+    assert_ends_clean(&world, 1);
+    assert_says(&machines[0].host.output(), &["have gone silent"]);
+    machines[0].to_store.go_silent();
+    order(&world, 2);
+    assert_ends_clean(&world, 2);
+}
+
+#[test]
+fn a_holder_that_is_frozen_inside_a_commit_loses_its_locks_and_stores_nothing() {
+    let (world, server) = shared_shop("", SIGNED);
+    let [mut first, mut second] = two_machines(&world, &server);
+    server.db.run("BEGIN; SELECT FROM pgwitness_store.stores FOR UPDATE");
+    order(&world, 1);
+    until("its commit waits", || {
+        server.db.value("SELECT count(*) FROM pg_locks WHERE NOT granted") == "1"
+    });
+    first.host.signal(Signal::SIGSTOP);
+    server.db.run("COMMIT");
+    second.host.wait_for("streaming from");
+    assert_ends_clean(&world, 1);
+    second.host.signal(Signal::SIGSTOP);
+    let (records, slot) = (hashes(&world), world.slot("active_pid"));
+    first.host.signal(Signal::SIGCONT);
+    first.host.wait_for("standing by");
+    // By now it may have taken the lease anew, from the other that is frozen.
+    if first.host.output().matches("this host holds it").count() == 1 {
+        assert_eq!(world.slot("active_pid"), slot);
+    }
+    assert!(hashes(&world).starts_with(&records));
+    assert_eq!(world.transactions().len(), 1);
+    world.ok("verify --key shop.pub");
+}
+
+#[test]
+fn connectors_spread_over_the_hosts_and_hosts_that_differ_say_so() {
+    let (world, _server) = shared_shop("", "");
+    let names = ["shop", "second", "third", "fourth"];
+    for name in &names[1..] {
+        world.write(&format!("connectors/{name}.toml"), world.read("connectors/shop.toml"));
+    }
+    let holders =
+        || names.iter().map(|name| streaming_holder(&world, name)).collect::<Option<Vec<_>>>();
+    let held_by = |host: &Running| {
+        holders().map(|all| all.iter().filter(|it| **it == host.child.id()).count())
+    };
+    let first = world.spawn("run");
+    until("one holds them all", || held_by(&first) == Some(4));
+    let mut other = Folder::new();
+    other.env = world.env.clone();
+    for name in names {
+        other.write(
+            &format!("connectors/{name}.toml"),
+            format!("# The same.\n{}", world.read("connectors/shop.toml")),
+        );
+    }
+    let mut second = other.spawn("run");
+    until("each holds two", || held_by(&second) == Some(2));
+    assert!(!first.output().contains("differ"));
+
+    other.install("row-limit", "");
+    second.wait_for("the plugins of the hosts");
+    other.write(
+        "connectors/shop.toml",
+        world.read("connectors/shop.toml").replace("100ms", "200ms"),
+    );
+    until("both say so", || first.output().contains("shop: the configs and plugins of the hosts"));
+    assert_says(&world.status()["notes"].to_string(), &["configs and plugins", "differ"]);
+    second.stop();
+    until("one holds them all again", || held_by(&first) == Some(4));
+    assert_eq!(world.status()["notes"], json!([]));
+    world.assert_gaps(&[]);
+}
+
+#[test]
+fn a_halt_ends_every_host_and_is_recorded_once() {
+    let (world, server) = shared_shop("", "");
+    world.db.run("SELECT pg_drop_replication_slot('pgwitness_shop')");
+    for machine in [(); 2].map(|()| Machine::start(&world, &server, &[world.server.port])) {
+        assert_says(&machine.host.exits(3), &["slot_missing"]);
+    }
+    assert_eq!((world.records("halt").len(), &world.status()["state"]), (1, &json!("halted")));
+}
