@@ -124,6 +124,8 @@ fn the_document_keeps_all_that_was_released_and_describes_what_is_sent() {
     let (operations, released_operations) = (operations(&document), operations(&released));
     assert!(released_operations.len() > 40);
     assert_eq!(Vec::from_iter(released_operations.difference(&operations)), [""; 0]);
+    let later = crate::compatibility::released_text("1.1.0", "openapi.json.zst");
+    assert!(self::operations(&serde_json::from_str(&later).unwrap()).is_subset(&operations));
     let findings = &document["paths"]["/v1/connectors/{id}/findings"]["get"]["parameters"];
     for parameter in findings.as_array().unwrap().iter().filter(|it| it["in"] == "query") {
         let path =

@@ -179,8 +179,17 @@ impl Event {
     pub const LOG_RESTARTED: &str = "log_restarted";
     pub const KEY_ROTATED: &str = "signing_key_rotated";
 
+    /// The detail of one `policy_weakened`. It is stored, and must not change.
+    pub const SIGNING_STOPPED: &str =
+        "store.signing_key was removed, so records are no longer signed";
+
     pub fn new(at: Time, code: &str, detail: String) -> Self {
         Self { at, code: code.into(), detail, ..Self::default() }
+    }
+
+    /// These join the chain as it is sealed, after the plugins have had their turn.
+    pub fn is_of_signing(&self) -> bool {
+        self.log.is_some() || self.detail == Self::SIGNING_STOPPED
     }
 }
 

@@ -292,7 +292,7 @@ impl Plugin {
             _ if self.suspended.is_some() => return Vec::new(),
             Record::Boundary(boundary) => ("", boundary.watched().to_vec(), ""),
             Record::Gap(gap) => (&*gap.code, gap.tables.clone(), &*gap.detail),
-            Record::Event(event) if record.concern().is_some() => {
+            Record::Event(event) if record.concern().is_some() && !event.is_of_signing() => {
                 (&*event.code, event.tables.clone(), &*event.detail)
             }
             Record::Halt(halt) => (&*halt.code, Vec::new(), &*halt.detail),

@@ -229,3 +229,19 @@ fn a_prune_and_whatever_else_adds_to_a_signed_chain_needs_the_key() {
     world.write("export.jsonl", world.ok("log --json --head saved.json"));
     world.ok(against_saved);
 }
+
+#[test]
+fn a_replay_finds_what_the_host_did_though_signing_starts_and_stops() {
+    let mut world = World::shop(NEWEST);
+    world.install("unruly", "");
+    world.catch_up();
+    use_new_key(&mut world, "shop");
+    sign(&world, "");
+    world.catch_up();
+    world.configure(SHOP.config);
+    world.db.run("INSERT INTO orders VALUES (1, NULL, 'count')");
+    world.catch_up();
+    assert_eq!(each(&world.records("event"), "code"), ["signing_started", "policy_weakened"]);
+    world.write("export.jsonl", world.ok("log --json"));
+    assert_eq!(world.json("replay export.jsonl"), crate::replay::unlinked(world.json("findings")));
+}

@@ -77,8 +77,7 @@ impl Writer {
             return;
         };
         tree.log.is_stopped = true;
-        let detail = "store.signing_key was removed, so records are no longer signed".into();
-        let event = Event::new(Time::now(), Event::POLICY_WEAKENED, detail);
+        let event = Event::new(Time::now(), Event::POLICY_WEAKENED, Event::SIGNING_STOPPED.into());
         self.add(alerting(event, sinks, &self.store.connector));
         self.has_new_alerts = true;
     }

@@ -1,5 +1,7 @@
 //! What was made with each released version still works. Never regenerate these files.
 
+mod version_1_1;
+
 use sha2::{Digest, Sha256};
 
 use crate::prelude::*;
@@ -13,7 +15,7 @@ fn released(release: &str, name: &str) -> Vec<u8> {
     if name.ends_with(".zst") { zstd::decode_all(&bytes[..]).unwrap() } else { bytes }
 }
 
-fn released_text(release: &str, name: &str) -> String {
+pub fn released_text(release: &str, name: &str) -> String {
     String::from_utf8(released(release, name)).unwrap()
 }
 
