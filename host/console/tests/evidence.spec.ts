@@ -50,7 +50,9 @@ test("a transaction shows who, why, what was declared, and the rows that a findi
     "undeclared_column",
   );
   const declared = page.getByRole("region", { name: "Declared against done" });
-  await expect(declared).toContainText(/only \{"id":7\}, only in status3 changes, in .*also changed discount/);
+  await expect(declared).toContainText(
+    /only \{"id":7\}, only in status3 changes, in .*also changed discount/,
+  );
   await page.getByLabel(/that findings point at/).check();
   await expect(page.locator(".change .line > :first-child")).toHaveText(["#2", "#3"]);
   await expect(page.locator("[data-seq='2'] .changed")).toHaveText("discount0.15 → 0");
