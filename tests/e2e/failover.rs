@@ -98,6 +98,10 @@ fn a_second_primary_is_a_gap_until_one_is_shut_down() {
     order(&world, 2);
     host.wait_for("second_primary");
     assert_line(&world, "fail", "is a primary too");
+    assert_says(
+        &world.fails(1, "wait order-2 --timeout 2s --json"),
+        &["pending", "second primary"],
+    );
     host.stop();
     let host = world.start_host();
     world.await_look_at(&standby.session());
@@ -116,6 +120,28 @@ fn a_second_primary_is_a_gap_until_one_is_shut_down() {
     let gaps = world.gaps().len();
     world.catch_up();
     assert_eq!(each(&world.gaps()[gaps..], "code"), ["second_primary"]);
+    assert_eq!(world.check_line("connection")["status"], "pass");
+    assert_line(&world, "fail", &format!("{} is a primary too", standby.server.port));
+    assert_says(&world.fails(2, "rebaseline --yes"), &["shut the old one down first"]);
+
+    // It is not taken for the real one while that restarts, and another gap does not make this one flap.
+    let mut host = world.start_host();
+    world.server.stop(Signal::SIGINT);
+    host.wait_for("only a former primary answers");
+    world.start_server();
+    until("it streams again", || world.status()["state"] == "streaming");
+    world.db.run("ALTER PUBLICATION deedglass_pub SET (publish = 'insert')");
+    world.await_look();
+    world
+        .db
+        .run("ALTER PUBLICATION deedglass_pub SET (publish = 'insert, update, delete, truncate')");
+    until("only that gap is open", || {
+        each(world.status()["open_gaps"].as_array().unwrap(), "code") == ["second_primary"]
+    });
+    assert_eq!(
+        world.gaps()[gaps..].iter().filter(|gap| gap["code"] == "second_primary").count(),
+        1
+    );
     assert_eq!(
         world.records("event").iter().filter(|it| it["code"] == "timeline_changed").count(),
         1

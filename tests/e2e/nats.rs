@@ -38,7 +38,8 @@ fn alerts_and_the_whole_chain_arrive_in_order_and_once() {
     let world = shop();
     let mut nats = Nats::start(&world, "max_payload: 20000");
     let sinks = nats.sink("witness.records", "records = true\ntimeout = '2s'")
-        + &nats.sink("witness.alerts", "timeout = '2s'");
+        + &nats.sink("witness.alerts", "timeout = '2s'")
+        + &nats.sink("witness.pager", "timeout = '2s'");
     world.configure(&format!("{}\n{sinks}", SHOP.config));
     violate(&world, 1);
     let host = world.start_host();
@@ -47,8 +48,11 @@ fn alerts_and_the_whole_chain_arrive_in_order_and_once() {
     (2..=300).for_each(|id| violate(&world, id));
     world.db.run("INSERT INTO orders VALUES (0, repeat('é', 30000))");
     world.settle();
-    let is_sent =
-        || ["witness.records", "witness.alerts"].iter().all(|it| sink(&world, it)["pending"] == 0);
+    let is_sent = || {
+        ["witness.records", "witness.alerts", "witness.pager"]
+            .iter()
+            .all(|it| sink(&world, it)["pending"] == 0)
+    };
     until("all is sent", is_sent);
     host.stop();
 
@@ -77,7 +81,11 @@ fn alerts_and_the_whole_chain_arrive_in_order_and_once() {
     let (alerts, findings) = (nats.json("witness.alerts"), world.json("findings"));
     assert_eq!((each(&alerts, "head"), alerts.len()), (each(&findings, "hash"), 301));
     let first = nats.messages("witness.alerts").remove(0).headers.unwrap();
-    assert_eq!(alerts[0]["id"], first.get("Nats-Msg-Id").unwrap().as_str());
+    assert_eq!(
+        format!("{}@witness.alerts", each(&alerts, "id")[0]),
+        first.get("Nats-Msg-Id").unwrap().as_str()
+    );
+    assert_eq!(nats.json("witness.pager"), alerts, "a second sink on the same stream");
 }
 
 #[test]
@@ -104,7 +112,8 @@ fn a_prune_leaves_what_the_sink_has_not_taken() {
 
     nats.add_stream();
     until("it is sent", || sink(&world, "witness.records")["pending"] == 0);
-    assert!(world.json("prune --before 1ms")[0]["removed"].as_u64() > Some(0));
+    let said = world.ok("prune --before 1ms");
+    assert!(!said.contains("Removed 0") && !said.contains("stay until"), "{said}");
     host.stop();
     assert!(hashes_in(&nats).starts_with(&before));
     assert_eq!(hashes_in(&nats).last(), hashes(&world).last());

@@ -7,7 +7,7 @@ pub mod check;
 pub mod ddl_log;
 pub mod defect;
 pub mod failover;
-mod gap_code;
+pub mod gap_code;
 pub mod halts;
 pub mod hazards;
 pub mod history;

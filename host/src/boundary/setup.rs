@@ -131,6 +131,8 @@ pub struct Slot {
     /// It is such a copy.
     pub is_synced: bool,
     pub active_pid: Option<i32>,
+    /// The `application_name` of that process.
+    pub reader: Option<String>,
     /// Its sender is held back by `synchronized_standby_slots`.
     pub waits_for_standby: bool,
     pub confirmed: Option<Position>,

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::boundary::check::failover::{Cluster, Member};
 use crate::boundary::check::{self, Line, Subject};
@@ -34,6 +34,9 @@ struct Stored {
 impl Stored {
     fn at(location: &Location) -> Result<Self> {
         location.require_no_file_left_behind()?;
+        if let Some(database) = &location.shared {
+            database.require_writable().with_context(|| location.cannot("write"))?;
+        }
         let Some(store) = location.open_if_exists()? else { return Ok(Self::default()) };
         let view = store.view()?;
         Ok(Self {
@@ -90,7 +93,8 @@ async fn inspect(
     cursor: Option<Cursor>,
     known: KnownCatalog,
 ) -> Result<Inspected> {
-    let (database, scope) = (Database::connect(&Dsn::parse(&config.dsn()?)?).await?, &config.scope);
+    let (dsn, followed) = (Dsn::parse(&config.dsn()?)?, cursor.as_ref().and_then(Cursor::timeline));
+    let (database, scope) = (Database::reach(&dsn, followed).await?.database, &config.scope);
     let look = match database.is_standby() {
         true => None,
         false => Some(database.look(&scope.publication, scope.named_tables(), &[]).await?),

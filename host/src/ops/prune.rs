@@ -59,10 +59,7 @@ fn prune(
     let size = store.bytes();
     let (removed, left) =
         get_done(store, config, cutoff).with_context(|| location.cannot("prune"))?;
-    let store = location.open()?;
-    let view = store.view()?;
-    let head_n = view.head()?.n;
-    let held = view.last_record_sink()?.filter(|(through, _)| through + 1 < head_n);
+    let held = location.open()?.view()?.sink_that_holds(cutoff.before)?;
     Ok(Pruned { removed, before: cutoff.before, freed_bytes: size.saturating_sub(left), held })
 }
 

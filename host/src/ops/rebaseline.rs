@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use tokio::sync::watch;
 
+use crate::boundary::failover::second_primary;
 use crate::boundary::tracker::BoundaryTracker;
 use crate::config::Config;
 use crate::evidence::{Lsn, Time};
@@ -35,7 +36,11 @@ pub async fn rebaseline(
     let writer = Writer::new(location.lease()?)?;
     let location = location.while_held_by(writer.store());
     let plugins = PluginDirectory::load(plugins)?;
-    let database = Database::connect(&Dsn::parse(&config.dsn()?)?).await?;
+    let reached = Database::reach(&Dsn::parse(&config.dsn()?)?, None).await?;
+    if let Some(place) = reached.rival {
+        bail!("{}; shut the old one down first", second_primary(&place));
+    }
+    let database = reached.database;
     let system = Replication::connect(&database).await?.identify().await?;
     let slot = database.slot(&config.slot).await?;
     match &slot {

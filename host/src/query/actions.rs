@@ -11,6 +11,7 @@ use utoipa::ToSchema;
 use super::evidence::Evidence;
 use super::schemas;
 use super::search::spellings;
+use crate::boundary::gap_code::SECOND_PRIMARY;
 use crate::config::Config;
 use crate::evidence::attribution::Attribution;
 use crate::evidence::record::Gap;
@@ -118,6 +119,8 @@ pub struct ActionSearch {
     /// It goes back to the start of the store.
     pub(super) is_whole: bool,
     pub(super) pruned_through: u64,
+    /// It may have committed on a server that is not being read.
+    pub(super) has_second_primary: bool,
 }
 
 impl ActionSearch {
@@ -131,6 +134,7 @@ impl ActionSearch {
             after: None,
             is_whole: false,
             pruned_through: 0,
+            has_second_primary: false,
         }
     }
 
@@ -179,7 +183,11 @@ impl Evidence {
         }
         anyhow::ensure!(!abandoned.is_cancelled(), "the search was abandoned");
         let pruned_through = if after == 0 { self.0.view()?.pruned_through()? } else { 0 };
+        let is_unfound = searches.iter().any(|it| it.proven.is_none());
+        let cursor = is_unfound.then(|| self.0.view()?.cursor()).transpose()?.unwrap_or_default();
+        let has_second_primary = cursor.open_gaps().any(|gap| gap.code == SECOND_PRIMARY);
         for search in searches {
+            search.has_second_primary = has_second_primary;
             search.after = Some(search.first_pending().map_or(scan.head.n, |n| n - 1));
             search.is_whole |= after == 0;
             search.pruned_through = search.pruned_through.max(pruned_through);

@@ -87,6 +87,7 @@ impl Wait {
             let cause = match (standing, answer.n) {
                 (Standing::NotAtWork, _) => "no host is streaming",
                 (_, Some(_)) => "the host has yet to vouch for it",
+                _ if self.search.has_second_primary => "it may have committed on a second primary",
                 (_, None) => "the host has yet to read as far as the time of asking",
             };
             answer.warnings.push(format!("{cause}; ask again, or see `pgwitness status`"));
@@ -97,7 +98,7 @@ impl Wait {
     fn without_ledger_row(&self, standing: Standing) -> Answer {
         let ActionSearch { id, doubtful, hiding_place, pruned_through, .. } = &self.search;
         // The real action may still be on its way.
-        if standing != Standing::CaughtUp {
+        if standing != Standing::CaughtUp || self.search.has_second_primary {
             return Answer::bare(id, State::Pending);
         }
         let (mut answer, warning) =

@@ -17,7 +17,7 @@ use crate::driven::Driven;
 use crate::store::Entry;
 
 /// The server's limit on a message counts them too.
-const ROOM_FOR_HEADERS: usize = 512;
+const ROOM_FOR_HEADERS: usize = 1024;
 const MOST_IN_FLIGHT: usize = 256;
 
 pub struct Nats {
@@ -112,8 +112,11 @@ impl Nats {
         let (runtime, mut publisher) = was_connected
             .map_or_else(|| self.connect(), Ok)
             .map_err(|error| format!("cannot connect to NATS: {error}"))?;
-        let max_bytes = publisher.max_bytes;
-        let messages: Vec<_> = bodies.flat_map(|(id, body)| split(id, body, max_bytes)).collect();
+        // A stream drops a repeated id whatever its subject, and two sinks may send it the same.
+        let (max_bytes, subject) = (publisher.max_bytes, &self.config.subject);
+        let messages: Vec<_> = bodies
+            .flat_map(|(id, body)| split(format!("{id}@{subject}"), body, max_bytes))
+            .collect();
         runtime.block_on(publisher.publish(&messages))?;
         self.connected = Some((runtime, publisher));
         Ok(())

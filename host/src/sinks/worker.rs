@@ -91,6 +91,7 @@ impl Driver {
                     delays = None;
                     self.rest()
                 }
+                Err(_) if self.route.outbox.is_anothers() => return,
                 Err(failure) => {
                     if delays.is_none() {
                         tracing::warn!(

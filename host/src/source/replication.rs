@@ -38,12 +38,22 @@ pub struct Replication {
 impl Replication {
     /// Connects to the same server, in the same way, as `database`.
     pub async fn connect(database: &Database) -> Result<Self, Error> {
-        let connected = timeout(database.dsn.connect_timeout, Self::log_in(database)).await;
+        Self::connect_tagged(database, None).await
+    }
+
+    /// The tag ends its `application_name`, of which the server keeps 63 bytes.
+    pub async fn connect_tagged(database: &Database, tag: Option<&str>) -> Result<Self, Error> {
+        let mut name = database.dsn.application_name().to_owned();
+        if let Some(tag) = tag {
+            name = name.chars().filter(char::is_ascii_graphic).take(62 - tag.len()).collect();
+            name = format!("{name} {tag}");
+        }
+        let connected = timeout(database.dsn.connect_timeout, Self::log_in(database, &name)).await;
         let connected = connected.unwrap_or_else(|late| Err(late.into()));
         connected.map_err(|error| error.connecting_to(&database.server))
     }
 
-    async fn log_in(database: &Database) -> Result<Self, Error> {
+    async fn log_in(database: &Database, name: &str) -> Result<Self, Error> {
         let Database { dsn, server, encryption, facts, .. } = database;
         // Making a slot waits for running transactions, and a stream lasts.
         let mut own = vec![("client_encoding", &*facts.encoding), ("statement_timeout", "0")];
@@ -53,7 +63,7 @@ impl Replication {
             ("user", &*dsn.user),
             ("database", &dsn.database),
             ("replication", "database"),
-            ("application_name", dsn.application_name()),
+            ("application_name", name),
             ("options", &settings.options(dsn)),
         ];
         let channel = Channel::open(dsn, server, *encryption).await?;

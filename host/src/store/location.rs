@@ -51,9 +51,11 @@ impl Location {
         Self { connector, path, shared: None, term: None }
     }
 
-    /// Where its config says. One that cannot be read says nothing, which will do if there is a file.
+    /// Where its config says. One that cannot be read says nothing, which will do if there is a file,
+    /// and no store in Postgres was ever used from this folder.
     pub fn of(connector: &Connector, data_dir: &Path) -> Result<Self> {
         let file = Self::new(data_dir, &connector.id);
+        let is_surely_a_file = || file.path.exists() && !data_dir.join("host-1").exists();
         match connector.store_url() {
             Ok(Some(url)) => {
                 let open = || {
@@ -62,7 +64,7 @@ impl Location {
                 let database = open().with_context(|| connector.path.display().to_string())?;
                 Ok(Self { shared: Some(database), ..file })
             }
-            Err(error) if connector.path.exists() && !file.path.exists() => Err(error),
+            Err(error) if connector.path.exists() && !is_surely_a_file() => Err(error),
             _ => Ok(file),
         }
     }
@@ -87,9 +89,15 @@ impl Location {
         Self { term: writer.backend.term(), ..self.clone() }
     }
 
-    /// Whether it is [held](Self::while_held_by) under a lease that another host can take.
-    pub fn can_be_taken_over(&self) -> bool {
-        self.term.is_some()
+    /// If it is [held](Self::while_held_by) under a lease that another host can take: fails unless it
+    /// still is, and gives a word that all its holders share, and no copy of it does.
+    pub fn holders_tag(&self) -> Result<Option<String>> {
+        let Some(database) = self.shared.as_ref().filter(|_| self.term.is_some()) else {
+            return Ok(None);
+        };
+        self.open()?;
+        let identity = format!("{} {}", database.identity()?, self.connector);
+        Ok(Some(format!("{:016x}", xxhash_rust::xxh3::xxh3_64(identity.as_bytes()))))
     }
 
     /// The connectors that have a store in this folder.
@@ -229,7 +237,7 @@ impl Location {
     }
 
     fn connect(&self) -> Result<Store> {
-        if !self.can_be_taken_over() && !self.exists()? {
+        if self.term.is_none() && !self.exists()? {
             let other_way = if self.shared.is_some() { "" } else { ", or pass --data-dir" };
             bail!(
                 "there is no store {self}; `pgwitness run --connector {}` makes it{other_way}",

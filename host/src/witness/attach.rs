@@ -38,7 +38,8 @@ impl Session {
             Dsn::parse(&self.targets.waiting.as_ref().unwrap_or(&self.targets.running).dsn()?)?;
         self.require_lease()?;
         let followed = self.tracker.cursor().timeline();
-        let (database, rival) = self.or_stop(Database::connect_to_primary(&dsn, followed)).await?;
+        let reached = self.or_stop(Database::reach(&dsn, followed)).await?;
+        let (database, rival) = (reached.database, reached.rival);
         if database.is_standby() {
             return Err(Failure::Postgres(match dsn.servers.len() {
                 1 => Error::Refused(
@@ -50,8 +51,16 @@ impl Session {
             }));
         }
         let charset = self.or_stop(database.charset()).await?;
-        let mut replication = self.or_stop(Replication::connect(&database)).await?;
+        let mut replication = self
+            .or_stop(Replication::connect_tagged(&database, self.sender_tag.as_deref()))
+            .await?;
         let system = self.or_stop(replication.identify()).await?;
+        let is_deposed = Some(system.origin.timeline) < followed
+            && !self.tracker.cursor().follows_another_than(&system);
+        if is_deposed && !reached.have_all_answered {
+            let cause = "of the hosts in witness_dsn, only a former primary answers; shut it down";
+            return Err(Error::Connection(cause.into()).into());
+        }
         let mut first_look = self.look(&database).await?;
         self.tracker.cursor().check_system(&system, first_look.slot.is_some())?;
         self.check_slot(first_look.slot.as_deref())?;

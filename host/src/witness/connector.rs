@@ -104,7 +104,7 @@ impl ConnectorRun {
 }
 
 /// Starting again would not help, which is what a halt's exit status tells a supervisor.
-fn halt_on_damage(error: anyhow::Error) -> anyhow::Error {
+pub fn halt_on_damage(error: anyhow::Error) -> anyhow::Error {
     match error.downcast_ref() {
         Some(StoreError::Damaged(damage)) => {
             Halt { at: Time::now(), ..halts::store_damaged(damage) }.into()

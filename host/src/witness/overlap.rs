@@ -52,8 +52,10 @@ impl Session {
         let mut parted_at = None;
         if let Some(start) = start.filter(|start| *start < shared) {
             let overlap = Overlap::new(start, shared, &stored.commits, gaps);
+            let tagged = Replication::connect_tagged(database, self.sender_tag.as_deref());
+            let replication = self.or_stop(tagged).await?;
             parted_at = match self
-                .or_stop(read(database, &self.assignment.slot, &publication, overlap))
+                .or_stop(read(database, replication, &self.assignment.slot, &publication, overlap))
                 .await
             {
                 Err(Failure::Postgres(error)) => return Err(self.explain(database, error).await),
@@ -79,11 +81,11 @@ fn read_store(
 /// Returns where the WALs last agreed, if they differ.
 async fn read(
     database: &Database,
+    replication: Replication,
     slot: &str,
     publication: &str,
     overlap: Overlap,
 ) -> Result<Option<Position>, Error> {
-    let replication = Replication::connect(database).await?;
     let (mut incoming, mut outgoing) =
         replication.stream(slot, publication, overlap.start()).await?;
     let parted_at =

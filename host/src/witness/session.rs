@@ -66,6 +66,8 @@ pub struct Session {
     pub has_streamed: bool,
     /// The server process of the last stream.
     pub sender_pid: Option<i32>,
+    /// What tells the server processes of this store's holders from other readers of the slot.
+    pub sender_tag: Option<String>,
     /// Doubles whenever the server seems dead, in case it was only busy, until the stream catches up.
     pub silence_factor: u32,
 }
@@ -89,6 +91,7 @@ impl Session {
             now: None,
             has_streamed: false,
             sender_pid: None,
+            sender_tag: None,
             silence_factor: 1,
         }
     }

@@ -28,25 +28,24 @@ impl Session {
         }
     }
 
-    fn can_be_taken_over(&self) -> bool {
-        self.links.store.as_ref().is_some_and(Location::can_be_taken_over)
-    }
-
-    /// So that a deposed host leaves the slot to its successor.
-    pub fn require_lease(&self) -> Result<(), Failure> {
-        let shared = self.links.store.as_ref().filter(|_| self.can_be_taken_over());
-        Ok(shared.map(Location::open).transpose().map(drop)?)
+    /// Fails if this host was deposed, so that it leaves the slot to its successor.
+    pub fn require_lease(&mut self) -> Result<(), Failure> {
+        self.sender_tag =
+            self.links.store.as_ref().map(Location::holders_tag).transpose()?.flatten();
+        Ok(())
     }
 
     pub async fn require_idle(
-        &self,
+        &mut self,
         database: &Database,
         slot: Option<&Slot>,
     ) -> Result<(), Failure> {
         let Some(pid) = slot.and_then(|slot| slot.active_pid) else { return Ok(()) };
         // After a connection dies silently, the server would hold the slot until its own timeout.
         // So would it for a host that was deposed, and is frozen or cut off.
-        let is_predecessors = self.can_be_taken_over() && self.tracker.cursor().has_origin();
+        let reader = slot.and_then(|slot| slot.reader.as_ref());
+        let is_predecessors =
+            reader.zip(self.sender_tag.as_ref()).is_some_and(|(it, tag)| it.ends_with(tag));
         if self.sender_pid == Some(pid) || is_predecessors {
             self.require_lease()?;
             self.or_stop(database.end_own_sender(pid)).await?;

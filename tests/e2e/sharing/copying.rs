@@ -37,6 +37,11 @@ fn a_signed_store_moves_either_way_with_its_head_its_state_its_alerts_and_its_lo
         assert_says(&world.fails(2, &format!("store copy --to {kind}")), &["already has records"]);
     }
 
+    let config = world.read("connectors/shop.toml");
+    world.write("connectors/shop.toml", format!("{config}oops = '"));
+    assert_says(&world.fails(2, "verify"), &["connectors/shop.toml:"]);
+    world.write("connectors/shop.toml", config);
+
     order(&world, 3);
     world.catch_up();
     std::fs::remove_file(world.path(".pgwitness/shop.db")).unwrap();

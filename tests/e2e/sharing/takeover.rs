@@ -1,7 +1,11 @@
 //! Several hosts on one folder. `./dev bench takeover` has how long each kind takes.
 
+use nix::sys::signal::kill;
+use nix::unistd::Pid;
+
 use super::*;
-use crate::support::store_server::{Machine, holder_among, streaming_holder};
+use crate::api::{Api, TOKEN};
+use crate::support::store_server::{Machine, dsn, holder_among, streaming_holder};
 
 /// The first holds the shop.
 fn two_machines(world: &World, server: &StoreServer) -> [Machine; 2] {
@@ -175,4 +179,71 @@ fn a_halt_ends_every_host_and_is_recorded_once() {
         assert_says(&machine.host.exits(3), &["slot_missing"]);
     }
     assert_eq!((world.records("halt").len(), &world.status()["state"]), (1, &json!("halted")));
+}
+
+#[test]
+fn a_store_that_is_dropped_halts_every_host_and_is_not_made_again() {
+    let (world, server) = shared_shop("", "");
+    let machines = two_machines(&world, &server);
+    server.db.run("DROP SCHEMA pgwitness_store CASCADE");
+    order(&world, 1);
+    for machine in machines {
+        assert_says(&machine.host.exits(3), &["store_damaged"]);
+    }
+    assert_says(&world.fails(2, "log"), &["there is no store"]);
+}
+
+#[test]
+fn a_host_on_a_copy_of_the_store_leaves_the_holders_sender_alone() {
+    let (mut world, server) = shared_shop("", "");
+    let _holder = world.start_host();
+    let sender = world.slot("active_pid");
+    world.ok("backup drill.db");
+    server.db.run("CREATE DATABASE drill OWNER keeper");
+    world.set_env("STORE_DSN", dsn(server.server.port, "drill"));
+    world.ok("store copy --to postgres --from drill.db");
+    assert_says(&world.fails(2, "run"), &["is already in use"]);
+    assert_eq!(world.slot("active_pid"), sender);
+}
+
+#[test]
+fn a_host_that_stands_by_tells_of_a_login_or_a_store_that_would_fail_it() {
+    let (mut world, server) = shared_shop("", "");
+    let _holder = world.start_host();
+    let wrong = world.dsn_of("nobody");
+    let mut standby = Running::spawn(world.command("run").env("SHOP_WITNESS_DSN", wrong));
+    standby.wait_for("could not take it over now");
+    until("it is listed so", || {
+        world.status()["hosts"].to_string().contains(r#""is_cut_off":true"#)
+    });
+
+    world.set_env("PGWITNESS_API_TOKEN", TOKEN);
+    let api = Api::listening(world.spawn("run --listen 127.0.0.1:0"));
+    let readiness = || api.send("GET", "/readyz", TOKEN, "").0;
+    until("it is ready", || readiness() == 200);
+    server.db.run("ALTER SYSTEM SET default_transaction_read_only = on");
+    server.db.run("SELECT pg_reload_conf()");
+    until("it is not", || readiness() == 503);
+    assert_says(&world.check_line("store").to_string(), &["fail", "read-only"]);
+}
+
+#[test]
+fn a_commit_on_a_connection_that_gives_no_answer_is_sent_again_on_another() {
+    let (world, server) = shared_shop("", "");
+    let mut host = world.start_host();
+    // All but the heartbeat's, so that the lease stays.
+    let pooled = server.db.run(
+        "SELECT pid FROM pg_stat_activity WHERE usename = 'keeper' AND state = 'idle'
+         EXCEPT SELECT pid FROM pgwitness_store.hosts",
+    );
+    let signal = |signal| {
+        let pids = pooled.iter().map(|row| Pid::from_raw(row[0].parse().unwrap()));
+        pids.filter(|pid| kill(*pid, signal).is_ok()).count()
+    };
+    assert!(signal(Signal::SIGSTOP) > 0);
+    order(&world, 1);
+    let ran = world.run("wait order-1 --timeout 40s");
+    signal(Signal::SIGCONT);
+    ran.exits(0);
+    assert!(host.child.try_wait().unwrap().is_none());
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::boundary::catalog::Look;
+use crate::boundary::gap_code::SECOND_PRIMARY;
 use crate::evidence::record::{Gap, Severity};
 use crate::evidence::{Lsn, Time};
 
@@ -120,7 +121,14 @@ impl Gaps {
     ) -> Vec<Gap> {
         let (mut changed, mut held) = (Vec::new(), Vec::new());
         for hole in holes {
-            let holding = self.open().find(|gap| names_all(gap, &hole.tables)).map(|gap| gap.id);
+            // No other gap stands in for a second primary, nor it for another.
+            let is_alike =
+                |gap: &&Gap| (gap.code == SECOND_PRIMARY) == (hole.code == SECOND_PRIMARY);
+            let holding = self
+                .open()
+                .filter(is_alike)
+                .find(|gap| names_all(gap, &hole.tables))
+                .map(|gap| gap.id);
             if holding.is_none() {
                 changed.push(self.add(hole, from, now));
             }

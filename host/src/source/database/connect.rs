@@ -1,22 +1,13 @@
 //! Logs in to the watched database.
 
-use std::sync::Arc;
-
 use super::{Database, Facts, QUERY_TIMEOUT};
 use crate::pg::channel::Encryption;
-use crate::pg::client::{self, Link, Login};
+use crate::pg::client::{Link, Login};
 use crate::pg::dsn::Server;
 use crate::pg::{Dsn, Error};
 use crate::source::settings::{self, Settings};
 
 const MIN_VERSION: u32 = 150_000;
-
-impl Database {
-    /// Connects to the first of the DSN's servers that answers, preferring a primary.
-    pub async fn connect(dsn: &Dsn) -> Result<Arc<Self>, Error> {
-        client::connect(dsn).await.map(Arc::new)
-    }
-}
 
 impl Login for Database {
     fn is_standby(&self) -> bool {

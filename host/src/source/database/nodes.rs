@@ -8,6 +8,13 @@ use crate::pg::client;
 use crate::pg::dsn::Server;
 use crate::pg::{Dsn, Error};
 
+pub struct Reached {
+    pub database: Arc<Database>,
+    /// Where a second primary is.
+    pub rival: Option<String>,
+    pub have_all_answered: bool,
+}
+
 impl Database {
     pub async fn node(&self) -> Result<Node, Error> {
         let node = self.json(include_str!("../sql/node.sql"), &[]).await?;
@@ -31,18 +38,21 @@ impl Database {
         client::survey(dsn).await
     }
 
+    /// The DSN's primary or, failing that, a standby.
+    pub async fn connect(dsn: &Dsn) -> Result<Arc<Self>, Error> {
+        Ok(Self::reach(dsn, None).await?.database)
+    }
+
     /// Of several primaries, takes the one on the timeline that is `followed`, or else the latest.
-    /// Returns the place of another too.
-    pub async fn connect_to_primary(
-        dsn: &Dsn,
-        followed: Option<u32>,
-    ) -> Result<(Arc<Self>, Option<String>), Error> {
+    pub async fn reach(dsn: &Dsn, followed: Option<u32>) -> Result<Reached, Error> {
         let is_primary = |it: &Result<Self, Error>| it.as_ref().is_ok_and(|it| !it.is_standby());
         let (primaries, others): (Vec<_>, Vec<_>) =
             Self::connect_to_each(dsn).await.into_iter().partition(is_primary);
+        let have_all_answered = others.iter().all(Result::is_ok);
         if primaries.len() < 2 {
-            let answers = primaries.into_iter().chain(others).collect();
-            return Ok((Arc::new(client::best_of(answers)?), None));
+            let database =
+                Arc::new(client::best_of(primaries.into_iter().chain(others).collect())?);
+            return Ok(Reached { database, rival: None, have_all_answered });
         }
         let mut nodes = Vec::new();
         for database in primaries.into_iter().flatten() {
@@ -54,6 +64,7 @@ impl Database {
             .sort_by_key(|(node, _)| (node.timeline != followed, std::cmp::Reverse(node.timeline)));
         let (chosen, database) = nodes.remove(0);
         let rival = nodes.into_iter().find(|(node, _)| node.is_rival_of(&chosen));
-        Ok((Arc::new(database), rival.map(|(node, _)| node.place)))
+        let rival = rival.map(|(node, _)| node.place);
+        Ok(Reached { database: Arc::new(database), rival, have_all_answered })
     }
 }

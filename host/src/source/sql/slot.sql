@@ -9,6 +9,7 @@ SELECT json_build_object(
     'is_failover', (to_jsonb(s) ->> 'failover')::bool IS TRUE,
     'is_synced', (to_jsonb(s) ->> 'synced')::bool IS TRUE,
     'active_pid', active_pid,
+    'reader', (SELECT application_name FROM pg_stat_get_activity(active_pid) WHERE pid = active_pid),
     'waits_for_standby', EXISTS (
         SELECT FROM pg_stat_get_activity(active_pid) WHERE pid = active_pid AND wait_event = 'WaitForStandbyConfirmation'),
     'confirmed', confirmed_flush_lsn,

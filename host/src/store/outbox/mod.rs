@@ -84,6 +84,11 @@ impl Outbox {
         Ok(alerts)
     }
 
+    /// Whether another host has taken the deliveries over.
+    pub fn is_anothers(&self) -> bool {
+        matches!(self.store.view(), Err(StoreError::Fenced))
+    }
+
     pub fn signed_head(&self) -> Result<Option<ShownHead>> {
         self.store.view()?.signed_head()
     }

@@ -4,6 +4,7 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use super::Outbox;
 use crate::config::Config;
+use crate::evidence::Time;
 use crate::store::block::{BlockReader, Entry};
 use crate::store::error::Result;
 use crate::store::handle::Store;
@@ -44,9 +45,17 @@ impl Outbox {
 }
 
 impl View<'_> {
-    /// Of those that the last writer was told of, the one that is furthest behind, with its cursor.
-    pub fn last_record_sink(&self) -> Result<Option<(u64, String)>> {
-        self.furthest_behind(&self.state::<Vec<String>>(key::RECORD_SINKS)?)
+    /// A sink that has yet to take a record from before that time, with its cursor.
+    pub fn sink_that_holds(&self, before: Time) -> Result<Option<(u64, String)>> {
+        let sinks: Vec<String> = self.state(key::RECORD_SINKS)?;
+        let Some((through, sink)) = self.furthest_behind(&sinks)? else { return Ok(None) };
+        let mut is_holding = false;
+        self.blocks_after(through, |heading, _| {
+            let entries = self.entries(heading, &mut BlockReader::default())?;
+            is_holding = entries.iter().any(|it| it.n > through && it.record.time() < before);
+            Ok(Break(()))
+        })?;
+        Ok(is_holding.then_some((through, sink)))
     }
 
     pub(in crate::store) fn furthest_behind(

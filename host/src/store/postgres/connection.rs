@@ -20,7 +20,8 @@ use crate::pg::{Dsn, Error};
 
 pub type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
 
-const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
+/// A statement that takes longer is taken to be on a connection that has gone silent.
+pub const USUAL_PATIENCE: Duration = Duration::from_secs(15);
 /// Every statement here goes by a key. A plan is kept, and may be made while its table is still empty.
 const SETTINGS: &str = "
     SET search_path = pgwitness_store;
@@ -42,7 +43,7 @@ pub struct Connection {
     pub system_id: String,
     /// `None` on a standby.
     pub timeline: Option<String>,
-    pub patience: Duration,
+    pub patience: Cell<Duration>,
     /// Cancelled when the connections of its time are given up.
     given_up: CancellationToken,
     statements: RefCell<HashMap<&'static str, Statement>>,
@@ -60,7 +61,7 @@ impl Login for Connection {
             link,
             system_id: facts.try_get(0)?,
             timeline: facts.try_get(1)?,
-            patience: QUERY_TIMEOUT,
+            patience: Cell::new(USUAL_PATIENCE),
             given_up: CancellationToken::new(),
             statements: RefCell::default(),
             is_in_transaction: Cell::new(false),
@@ -169,7 +170,7 @@ impl Connection {
         work: impl Future<Output = Result<T, tokio_postgres::Error>>,
     ) -> Result<T, Error> {
         let answer = block(async {
-            let in_time = self.given_up.run_until_cancelled(timeout(self.patience, work));
+            let in_time = self.given_up.run_until_cancelled(timeout(self.patience.get(), work));
             Ok(in_time.await.ok_or_else(Error::no_answer)???)
         });
         answer.inspect_err(|error: &Error| {

@@ -5,18 +5,21 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::error::unless_no_schema;
+use super::error::{OWN_THE_SCHEMA, unless_no_schema};
 use super::locked;
 use super::pool::Pool;
 use super::presence::Presence;
 use crate::pg::{Dsn, Error};
-use crate::store::error::Result;
+use crate::store::error::{Result, StoreError};
 
 /// Unless the DSN has its own. A lease would run out during a longer wait.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const REQUESTS_STAY_FRESH: Duration = Duration::from_millis(40);
+/// The stream waits meanwhile.
+const REQUESTS_PATIENCE: Duration = Duration::from_secs(3);
 /// Autovacuum comes once a minute at best, by when small commits have left many dead rows.
 const COMMITS_PER_VACUUM: u32 = 250;
+const VACUUM_PATIENCE: Duration = Duration::from_secs(600);
 const VACUUM_REST: Duration = Duration::from_secs(1);
 
 pub struct SharedDatabase {
@@ -25,6 +28,8 @@ pub struct SharedDatabase {
     /// The stores that had requests, and when.
     requested: Mutex<Option<(HashSet<String>, Instant)>>,
     vacuuming: Mutex<Vacuuming>,
+    /// The stores that this process has known to exist.
+    seen: Mutex<HashSet<String>>,
 }
 
 #[derive(Default)]
@@ -51,12 +56,18 @@ impl SharedDatabase {
             presence: Presence::new()?,
             requested: Mutex::default(),
             vacuuming: Mutex::default(),
+            seen: Mutex::default(),
         }))
     }
 
     /// Its cluster's system identifier.
     pub fn system_id(&self) -> Result<String, Error> {
         Ok(self.pool.borrow()?.system_id.clone())
+    }
+
+    /// The same from any host, and through a failover.
+    pub(in crate::store) fn identity(&self) -> Result<String> {
+        Ok(format!("{} {}", self.system_id()?, self.pool.dsn.database))
     }
 
     /// Makes the schema, unless it is there.
@@ -74,6 +85,33 @@ impl SharedDatabase {
         Ok(!unless_no_schema(found)?.is_empty())
     }
 
+    pub(super) fn note_seen<'a>(&self, names: impl IntoIterator<Item = &'a String>) {
+        locked(&self.seen).extend(names.into_iter().cloned());
+    }
+
+    /// To make it again would start a second chain, and stand in the way of a restore.
+    pub(super) fn require_not_removed(&self, name: &str) -> Result<()> {
+        let was_seen = locked(&self.seen).contains(name);
+        if was_seen && !self.has_store(name)? {
+            return Err(StoreError::Damaged("it was removed while in use".into()));
+        }
+        Ok(())
+    }
+
+    /// Changes nothing.
+    pub fn require_writable(&self) -> Result<()> {
+        const ALLOWED: &str = "
+            SELECT NOT current_setting('transaction_read_only')::bool, coalesce(
+                (SELECT has_schema_privilege(oid, 'CREATE') FROM pg_namespace WHERE nspname = 'pgwitness_store'),
+                has_database_privilege(current_database(), 'CREATE'))";
+        let row = self.pool.borrow()?.row(ALLOWED, &[])?;
+        match (row.try_get(0)?, row.try_get(1)?) {
+            (false, _) => Err(StoreError::unavailable("its database is read-only")),
+            (_, false) => Err(StoreError::unavailable(OWN_THE_SCHEMA)),
+            (true, true) => Ok(()),
+        }
+    }
+
     /// One query serves all of a host's connectors, each of which asks twenty times a second.
     pub(super) fn has_requests_for(&self, name: &str) -> Result<bool> {
         const REQUESTED: &str = "
@@ -82,7 +120,8 @@ impl SharedDatabase {
         let mut known = locked(&self.requested);
         if known.as_ref().is_none_or(|(_, at)| at.elapsed() > REQUESTS_STAY_FRESH) {
             // Even if it fails, so that those who wait their turn do not each fail as slowly.
-            let rows = self.pool.borrow().and_then(|it| it.rows(REQUESTED, &[]));
+            let rows =
+                self.pool.borrow_with(REQUESTS_PATIENCE).and_then(|it| it.rows(REQUESTED, &[]));
             let names = rows.iter().flatten().filter_map(|row| row.try_get(0).ok());
             *known = Some((names.collect(), Instant::now()));
             rows?;
@@ -109,7 +148,7 @@ impl SharedDatabase {
         }
         let thread = std::thread::Builder::new().name("vacuum".into()).spawn(move || {
             // Autovacuum does it otherwise.
-            let _ = database.pool.borrow().and_then(|connection| connection.script(VACUUM));
+            let _ = database.pool.borrow_with(VACUUM_PATIENCE).and_then(|it| it.script(VACUUM));
             std::thread::sleep(VACUUM_REST);
             locked(&database.vacuuming).is_running = false;
         });

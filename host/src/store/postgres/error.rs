@@ -3,6 +3,8 @@
 use crate::pg::Error;
 use crate::store::error::StoreError;
 
+pub const OWN_THE_SCHEMA: &str =
+    "the role in store.url must own the schema pgwitness_store, or be allowed to create it";
 const DISK_FULL: &str = "53100";
 const NO_PRIVILEGE: &str = "42501";
 const NO_TABLE: &str = "42P01";
@@ -13,10 +15,7 @@ impl From<Error> for StoreError {
     fn from(error: Error) -> Self {
         match error.code() {
             Some(code) if DAMAGE.contains(&code) => Self::Damaged(error.to_string()),
-            Some(NO_PRIVILEGE) => Self::unavailable(format!(
-                "{error}; the role in store.url must own the schema pgwitness_store, or be \
-                 allowed to create it"
-            )),
+            Some(NO_PRIVILEGE) => Self::unavailable(format!("{error}; {OWN_THE_SCHEMA}")),
             code => {
                 Self::Unavailable { is_full: code == Some(DISK_FULL), cause: error.to_string() }
             }

@@ -12,6 +12,7 @@ mod writing;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use tokio_postgres::Row;
 
@@ -43,6 +44,10 @@ const TAKE: &str = "
         WHERE name = $1 AND NOT EXISTS (SELECT FROM live_hosts WHERE about -> 'leases' ? seen.term::text))
     RETURNING true";
 
+/// For each statement of a commit. It doubles with each that fails, in case the store is only slow.
+const COMMIT_PATIENCE: Duration = Duration::from_secs(4);
+const LONGEST_COMMIT_PATIENCE: Duration = Duration::from_secs(128);
+
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -53,6 +58,7 @@ pub struct Postgres {
     /// Once the store names another, this can neither read nor write.
     term: Option<Term>,
     is_holder: bool,
+    patience: Duration,
     /// It is written with the next commit.
     signed: Option<(Head, SigningKey)>,
 }
@@ -60,7 +66,14 @@ pub struct Postgres {
 impl Postgres {
     /// Reads nothing yet. With a term, it is for the helpers of that term's writer.
     pub fn open(database: Arc<SharedDatabase>, name: &str, term: Option<Term>) -> Self {
-        Self { database, name: name.into(), term, is_holder: false, signed: None }
+        Self {
+            database,
+            name: name.into(),
+            term,
+            is_holder: false,
+            patience: COMMIT_PATIENCE,
+            signed: None,
+        }
     }
 
     /// The store's id and head, if it exists.
@@ -91,7 +104,7 @@ impl Postgres {
 
     /// For a head whose commit failed, so that the next holder starts a new log.
     fn leave_mark(&self) -> Result<()> {
-        let connection = self.database.pool.borrow()?;
+        let connection = self.database.pool.borrow_with(COMMIT_PATIENCE)?;
         let (store, _, mark) = self.lock(&connection)?;
         Ok(connection.commit_after(&[(writing::SET_MARK, &[&store, &mark])])?)
     }
@@ -119,6 +132,7 @@ impl Backend for Postgres {
         if self.database.holder_of(&self.name)?.is_some() {
             return Ok(false);
         }
+        self.database.require_not_removed(&self.name)?;
         self.database.prepare()?;
         drop(self.snapshot()?);
         let term = self.database.claim(&self.name, holder)?;
@@ -130,6 +144,7 @@ impl Backend for Postgres {
         let taken = take();
         if let Ok(true) = taken {
             (self.term, self.is_holder) = (Some(term), true);
+            self.database.note_seen([&self.name]);
         } else {
             self.database.release(term);
         }
@@ -151,7 +166,8 @@ impl Backend for Postgres {
     }
 
     fn commit(&mut self, commit: &Commit) -> Result<()> {
-        let connection = self.database.pool.borrow()?;
+        let connection = self.database.pool.borrow_with(self.patience)?;
+        self.patience = LONGEST_COMMIT_PATIENCE.min(2 * self.patience);
         match self.lock(&connection)? {
             (store, head, mark) if head == commit.expected => {
                 writing::commit(&connection, store, commit, mark.as_deref())?;
@@ -159,7 +175,7 @@ impl Backend for Postgres {
             (_, head, _) if head == commit.head => {}
             (_, head, _) => return Err(StoreError::not_as_left(head)),
         }
-        self.signed = None;
+        (self.signed, self.patience) = (None, COMMIT_PATIENCE);
         self.database.note_commit();
         Ok(())
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
-use super::connection::Connection;
+use super::connection::{Connection, USUAL_PATIENCE};
 use super::locked;
 use crate::pg::{Dsn, Error};
 
@@ -42,6 +42,11 @@ impl Pool {
     }
 
     pub fn borrow(&self) -> Result<Borrowed<'_>, Error> {
+        self.borrow_with(USUAL_PATIENCE)
+    }
+
+    /// `patience` is for each statement.
+    pub fn borrow_with(&self, patience: Duration) -> Result<Borrowed<'_>, Error> {
         let is_busy = |state: &mut State| state.idle.is_empty() && state.borrowed >= USUAL_SIZE;
         let waited = self.returned.wait_timeout_while(locked(&self.state), WAIT_FOR_ONE, is_busy);
         let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
@@ -53,6 +58,7 @@ impl Pool {
         if borrowed.connection.is_none() {
             borrowed.connection = Some(self.open()?);
         }
+        borrowed.patience.set(patience);
         Ok(borrowed)
     }
 
@@ -90,7 +96,11 @@ impl Drop for Borrowed<'_> {
                 connection.roll_back();
                 state.idle.push((connection, Instant::now()));
             }
-            None => state.failed_at = Some(Instant::now()),
+            None => {
+                // They may be as dead, and would each take as long to show it.
+                state.idle.clear();
+                state.failed_at = Some(Instant::now());
+            }
         }
         self.pool.returned.notify_one();
     }

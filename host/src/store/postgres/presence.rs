@@ -37,6 +37,8 @@ pub struct Presence {
     about: Mutex<(About, i64)>,
     line: Mutex<Line>,
     heartbeat: Once,
+    /// Why the last heartbeat failed.
+    trouble: Mutex<Option<String>>,
 }
 
 /// It is stored, and read by other releases.
@@ -70,6 +72,7 @@ impl Presence {
             about: Mutex::new((About { name, ..About::default() }, 0)),
             line: Mutex::default(),
             heartbeat: Once::new(),
+            trouble: Mutex::default(),
         })
     }
 }
@@ -81,7 +84,10 @@ fn random() -> Result<i64, getrandom::Error> {
 impl SharedDatabase {
     /// Says which connectors this process would run. Until it is called again, the heartbeat repeats it.
     pub fn offer(self: &Arc<Self>, offers: BTreeMap<String, Offer>) -> Result<()> {
-        self.tell(|about| about.offers = offers)
+        self.tell(|about| about.offers = offers)?;
+        locked(&self.presence.trouble)
+            .as_ref()
+            .map_or(Ok(()), |it| Err(StoreError::unavailable(it)))
     }
 
     /// Lets go of a store's lease at once, though its writer may not have ended yet.
@@ -100,6 +106,7 @@ impl SharedDatabase {
             let About { name, leases, offers } = parsed(row.try_get(1)?)?;
             let terms: HashMap<String, Term> =
                 parsed(row.try_get::<_, Option<_>>(2)?.unwrap_or("{}"))?;
+            self.note_seen(terms.keys());
             let held = leases.into_iter().filter(|(term, it)| terms.get(&it.store) == Some(term));
             let holds: BTreeSet<_> = held.map(|(_, claim)| claim.store).collect();
             let is_this = row.try_get::<_, i64>(0)? == self.presence.id;
@@ -189,8 +196,8 @@ impl SharedDatabase {
     }
 
     fn open_line(&self) -> Result<Connection, Error> {
-        let mut connection = self.pool.open()?;
-        connection.patience = HEARTBEAT_PATIENCE;
+        let connection = self.pool.open()?;
+        connection.patience.set(HEARTBEAT_PATIENCE);
         // A slow disk must not cost the leases, and a lost heartbeat is only sent again.
         connection.script("SET synchronous_commit = off")?;
         // It also clears away the hosts that were killed.
@@ -203,8 +210,8 @@ fn keep_beating(database: &Weak<SharedDatabase>) {
     loop {
         std::thread::sleep(HEARTBEAT);
         let Some(database) = database.upgrade() else { return };
-        // A store that cannot be reached shows in the commits.
-        let _ = database.beat();
+        let trouble = unless_no_schema(database.beat()).err().map(|error| error.to_string());
+        *locked(&database.presence.trouble) = trouble;
     }
 }
 

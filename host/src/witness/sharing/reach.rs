@@ -4,10 +4,12 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use anyhow::{Result, ensure};
+
 use crate::config::Config;
-use crate::pg::Dsn;
+use crate::pg::{self, Dsn};
 use crate::source::Database;
-use crate::witness::runtime::block_on;
+use crate::witness::runtime::{block_on, panicked};
 use crate::witness::stats::{LiveStats, Phase};
 
 /// With the probe's patience and a takeover, this must fit in ten seconds.
@@ -15,10 +17,13 @@ const SILENCE: Duration = Duration::from_millis(2500);
 const PATIENCE: Duration = Duration::from_secs(2);
 const REST: Duration = Duration::from_secs(1);
 
-#[derive(Default)]
+/// So that a login which does not work is known before it is needed.
+const ROUTINE_PERIOD: Duration = Duration::from_secs(60);
+
 pub struct Reach {
     pub is_cut_off: bool,
-    probe: Option<JoinHandle<bool>>,
+    probe: Option<JoinHandle<Result<()>>>,
+    routine_due: Instant,
     /// When the last probe ended, or the doubt began.
     resting_since: Option<Instant>,
 }
@@ -31,17 +36,34 @@ pub fn is_silent(stats: &LiveStats) -> bool {
 }
 
 impl Reach {
+    pub fn new() -> Self {
+        // Not all of a host's connectors at once.
+        let delay = Duration::from_millis(1000 + getrandom::u64().unwrap_or_default() % 4000);
+        Self {
+            is_cut_off: false,
+            probe: None,
+            routine_due: Instant::now() + delay,
+            resting_since: None,
+        }
+    }
+
     /// `run` is this host's own, if it has one. Returns whether a new connection has just been made.
     pub fn step(&mut self, config: &Arc<Config>, run: Option<&LiveStats>) -> bool {
         if let Some(probe) = self.probe.take_if(|probe| probe.is_finished()) {
-            self.is_cut_off = !probe.join().unwrap_or(false);
+            let failure = probe.join().unwrap_or_else(|_| Err(panicked())).err();
+            if let Some(error) = failure.as_ref().filter(|_| !self.is_cut_off && run.is_none()) {
+                tracing::warn!("{}: this host could not take it over now: {error:#}", config.id);
+            }
+            self.is_cut_off = failure.is_some();
+            self.routine_due = Instant::now() + ROUTINE_PERIOD;
             self.resting_since = Some(Instant::now());
             return !self.is_cut_off;
         }
         let is_connecting =
             |it: &LiveStats| matches!(it.health.phase, Phase::Starting | Phase::Reconnecting);
         let is_silent = run.is_some_and(is_silent);
-        if !(self.is_cut_off || is_silent || run.is_some_and(is_connecting)) {
+        let is_routine = run.is_none() && self.routine_due <= Instant::now();
+        if !(self.is_cut_off || is_silent || is_routine || run.is_some_and(is_connecting)) {
             self.resting_since = None;
         } else if self.probe.is_none() {
             let is_urgent = is_silent && self.resting_since.is_none();
@@ -54,10 +76,11 @@ impl Reach {
     }
 }
 
-fn reaches(config: &Config) -> bool {
-    let connected = block_on(async {
+fn reaches(config: &Config) -> Result<()> {
+    block_on(async {
         let dsn = Dsn::parse(&config.dsn()?)?;
-        Ok(tokio::time::timeout(PATIENCE, Database::connect(&dsn)).await??)
-    });
-    connected.is_ok_and(|database| !database.is_standby())
+        let connected = tokio::time::timeout(PATIENCE, Database::connect(&dsn)).await;
+        ensure!(!connected.map_err(pg::Error::from)??.is_standby(), "only a standby answers");
+        Ok(())
+    })
 }

@@ -15,7 +15,7 @@ use crate::plugin::Spec;
 use crate::plugin::directory::PluginFolder;
 use crate::store::hosts::{self, Host, Offer};
 use crate::store::{SharedDatabase, StoreError};
-use crate::witness::connector::{ConnectorRun, Ending, Handle};
+use crate::witness::connector::{ConnectorRun, Ending, Handle, halt_on_damage};
 use crate::witness::runtime::panicked;
 
 /// Past this, any host takes a free connector: the one that the plan names may be stuck.
@@ -56,7 +56,7 @@ impl Seat {
             database,
             plugins,
             plugins_digest,
-            reach: Reach::default(),
+            reach: Reach::new(),
             run: None,
             free_since: None,
             rests_until: Instant::now(),
@@ -131,7 +131,12 @@ impl Seat {
                     run.handle.stats.lock().is_standing_by = false;
                     run.run(leased)
                 }),
-                Err(error) => Some(Ending { result: Err(error), sinks: None }),
+                Err(error) => {
+                    let error = halt_on_damage(error).context(run.handle.connector.id.clone());
+                    let mut stats = run.handle.stats.lock();
+                    stats.is_standing_by = !error.is::<Halt>();
+                    Some(Ending { result: Err(error), sinks: None })
+                }
             }
         });
         self.run = thread.ok().map(|thread| Run { thread, stop, is_dismissed: false });
