@@ -114,18 +114,6 @@ test("more pending transactions than a page holds all settle, and a row's histor
   await expect(page.getByLabel("id", { exact: true })).toBeFocused();
 });
 
-test("a forged marker needs attention, and a stale link says that it is one", async ({
-  page,
-  open,
-  host,
-}) => {
-  await page.goto(`${host.origin}/console/#token=a-token-that-was-once-good`);
-  await expect(page.getByRole("alert")).toContainText("The link did not sign in");
-  sql("SELECT pg_logical_emit_message(false, 'deedglass', 'forged')");
-  await open("");
-  await expectLoaded(page, "1 forged_marker_nontx event");
-});
-
 test("a finding is found, opened and acknowledged by keyboard alone", async ({ page, open }) => {
   await open("");
   await tabTo(page, page.getByRole("link", { name: "Findings" }));
@@ -174,6 +162,18 @@ test("acknowledging a whole group leaves what arrived after it was shown", async
   expect(stillOpen()).toBe(1);
   await group.getByRole("button", { name: "Show newer" }).click();
   await expect(group.getByRole("listitem")).toHaveCount(1);
+});
+
+test("a forged marker needs attention, and a stale link says that it is one", async ({
+  page,
+  open,
+  host,
+}) => {
+  await page.goto(`${host.origin}/console/#token=a-token-that-was-once-good`);
+  await expect(page.getByRole("alert")).toContainText("The link did not sign in");
+  sql("SELECT pg_logical_emit_message(false, 'deedglass', 'forged')");
+  await open("");
+  await expectLoaded(page, "1 forged_marker_nontx event");
 });
 
 test("a halt is on the overview and the timeline with its way out, from `serve` with no host", async ({

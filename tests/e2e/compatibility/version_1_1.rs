@@ -27,7 +27,7 @@ fn assert_opens_whole_and_goes_on(world: &mut World) {
     assert_eq!(world.json("history orders 29").len(), 1, "it is in a rest");
     let state = world.ok("plugin state rate-limit");
     assert!(
-        state.contains("bot") && world.status()["sinks"][0]["pending"].as_u64() > Some(0),
+        state.contains("usage/") && world.status()["sinks"][0]["pending"].as_u64() > Some(0),
         "{state}"
     );
 
