@@ -21,14 +21,21 @@ async function typeNote(page: Page, note: string): Promise<void> {
   await page.keyboard.press("Enter");
 }
 
+/** A connection's first change to a table can bring a look of its own, so one is made here. */
+async function lookOnlyWhenAsked(host: Server, action: string): Promise<void> {
+  await host.stop();
+  editConfig('"100ms"', '"1h"');
+  await host.start();
+  act(action, "support-bot", "UPDATE orders SET status = status WHERE id = 99");
+  verdictOf(action);
+}
+
 test("a new transaction appears at the top, and its pending verdict settles in place", async ({
   page,
   open,
   host,
 }) => {
-  await host.stop();
-  editConfig('"100ms"', '"1h"');
-  await host.start();
+  await lookOnlyWhenAsked(host, "warm-1");
   await open("shop/activity");
   await expectLoaded(page, "deliver-42");
   act("live-1", "support-bot", "UPDATE orders SET status = 'shipped' WHERE id = 100");
@@ -72,9 +79,10 @@ test("more pending transactions than a page holds all settle, and a row's histor
   open,
   host,
 }) => {
-  await host.stop();
-  editConfig('"100ms"', '"1h"');
-  await host.start();
+  await lookOnlyWhenAsked(host, "warm-2");
+  sql("INSERT INTO visits VALUES (200)");
+  act("warm-3", "support-bot", "SELECT");
+  verdictOf("warm-3");
   sql("DO $$ BEGIN FOR i IN 201..280 LOOP INSERT INTO visits VALUES (i); COMMIT; END LOOP; END $$");
   await expect
     .poll(() => pgwitness("log", "--verdict", "pending", "--json").trim().split("\n").length)

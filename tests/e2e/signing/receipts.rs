@@ -95,8 +95,11 @@ fn a_receipt_is_refused_while_pending_and_then_holds_the_gap_over_it() {
     let mut world = signed_shop("");
     world.configure(&format!("{}\n{SIGNS}", SHOP.config.replace("100ms", "1h")));
     let api = Api::start(&mut world);
+    // A connection's first change to a table can bring a look of its own.
+    world.act("earlier", "INSERT INTO orders VALUES (0)");
+    world.ok("wait earlier --timeout 60s");
     world.act("first", "INSERT INTO orders VALUES (1)");
-    until("it is stored", || !world.transactions().is_empty());
+    until("it is stored", || world.transactions().len() == 2);
     assert_eq!(world.last_transaction()["verdict"], "pending");
     let refused = world.run("receipt first").exits(1);
     assert!(refused.stdout.is_empty() && refused.stderr.contains("still pending"));
