@@ -96,6 +96,8 @@ fn a_second_primary_is_a_gap_until_one_is_shut_down() {
 
     standby.promote(&mut world);
     order(&world, 2);
+    // It is asked for before the host can know, and until the host has gone over to the other.
+    let waiter = world.spawn("wait order-2 --timeout 300s --json");
     host.wait_for("second_primary");
     assert_line(&world, "fail", "is a primary too");
     assert_says(
@@ -111,6 +113,7 @@ fn a_second_primary_is_a_gap_until_one_is_shut_down() {
     until("it has followed", || {
         world.transactions().len() == 2 && world.status()["open_gaps"] == json!([])
     });
+    assert_says(&waiter.exits(1), &[r#""state":"unverifiable""#]);
     order(&world, 3);
     world.ok("wait order-3 --timeout 100s");
     host.stop();

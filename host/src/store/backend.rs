@@ -31,6 +31,9 @@ pub trait Backend: Send {
     /// Must work on a full disk, which is what it is for.
     fn announce(&mut self, holder: &Holder);
 
+    /// Says that a commit which fails will be sent again, so that a silent one need not be waited for long.
+    fn expect_retries(&mut self) {}
+
     /// All or nothing, and durable on return. It needs the lease, and the head to be the expected
     /// one. If the head is already the commit's own, an earlier try was stored, and this succeeds.
     fn commit(&mut self, commit: &Commit) -> Result<()>;

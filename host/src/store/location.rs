@@ -90,7 +90,8 @@ impl Location {
     }
 
     /// If it is [held](Self::while_held_by) under a lease that another host can take: fails unless it
-    /// still is, and gives a word that all its holders share, and no copy of it does.
+    /// still is, and gives a word that all its holders share. Of its copies, only those of the whole
+    /// cluster share it too, since nothing tells them from a failover.
     pub fn holders_tag(&self) -> Result<Option<String>> {
         let Some(database) = self.shared.as_ref().filter(|_| self.term.is_some()) else {
             return Ok(None);

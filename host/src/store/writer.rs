@@ -130,6 +130,11 @@ impl Writer {
         std::mem::take(&mut self.has_new_alerts)
     }
 
+    /// For one who commits again after a failure that may pass.
+    pub fn expect_retries(&mut self) {
+        self.store.backend.expect_retries();
+    }
+
     /// Tells `status`, in any process, why nothing is being stored.
     pub fn announce_trouble(&mut self, trouble: Option<String>) {
         if self.holder.trouble != trouble {

@@ -6,6 +6,7 @@ use super::batch::Step;
 use super::failure::Failure;
 use super::goal::PastCommits;
 use super::poller::LookResult;
+use super::rivals::Rivals;
 use super::session::Session;
 use crate::boundary::catalog::Look;
 use crate::evidence::conceal::Concealer;
@@ -39,6 +40,7 @@ impl Session {
         database: &Database,
         Audit { look, began, .. }: Audit,
         concealer: &Concealer,
+        rivals: &Rivals,
     ) -> Result<(), Failure> {
         if let Some(since) = self.tracker.ledger_to_compare().cloned() {
             let mut after = 0;
@@ -65,7 +67,10 @@ impl Session {
         self.links.stats.lock().health.note.take_if(|note| note.starts_with(CANNOT_COMPARE));
         if self.links.prompts.is_unanswered() {
             self.tracker.checkpoint();
-            self.flush_with(Some(Step::Accounted(began))).await?;
+            // An action may have committed on a second primary. A recording is of one server's traffic.
+            let accounted =
+                if self.links.store.is_some() { rivals.none_until(began) } else { Some(began) };
+            self.flush_with(accounted.map(Step::Accounted)).await?;
         }
         Ok(())
     }

@@ -31,6 +31,7 @@ impl Session {
             .with_max_delay(Duration::from_secs(5));
         let policy = policy.with_jitter().without_max_times();
         let (mut delays, mut failing_since) = (policy.build(), Instant::now());
+        let mut busy_since = None;
         loop {
             let failure = match self.attach().await {
                 Ok(attached) => {
@@ -44,7 +45,13 @@ impl Session {
                 }
                 Err(failure) => failure,
             };
-            let Some(cause) = self.reason_to_retry(failure, failing_since.elapsed()).await? else {
+            // However long it took to reach the server, a predecessor's sender has its time to end.
+            let is_busy = matches!(failure, Failure::SlotBusy(_));
+            busy_since = is_busy.then(|| busy_since.unwrap_or_else(Instant::now));
+            let busy_for = busy_since.map(|since| since.elapsed()).unwrap_or_default();
+            let Some(cause) =
+                self.reason_to_retry(failure, failing_since.elapsed(), busy_for).await?
+            else {
                 return Ok(());
             };
             self.links.stats.lock().set_reconnecting();
@@ -61,6 +68,7 @@ impl Session {
         &mut self,
         failure: Failure,
         failing_for: Duration,
+        busy_for: Duration,
     ) -> Result<Option<String>> {
         let patient = match self.assignment.until {
             _ if self.assignment.slot_life == SlotLife::Temporary => false,
@@ -91,7 +99,7 @@ impl Session {
                     self.assignment.slot
                 );
                 let was_ours = self.tracker.cursor().has_origin();
-                if self.has_streamed && patient || was_ours && failing_for < SLOT_PATIENCE {
+                if self.has_streamed && patient || was_ours && busy_for < SLOT_PATIENCE {
                     return Ok(Some(busy));
                 }
                 Err(anyhow!(

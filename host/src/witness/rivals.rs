@@ -1,7 +1,7 @@
 //! Watches the DSN's other servers, for one that becomes a primary while this one still is.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -15,9 +15,20 @@ const PERIOD: Duration = Duration::from_millis(500);
 const PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Rivals {
-    /// For each server, its place if it is one.
-    found: Vec<watch::Receiver<Option<String>>>,
+    /// For each server.
+    found: Vec<watch::Receiver<Found>>,
     _tasks: JoinSet<()>,
+}
+
+#[derive(Clone)]
+enum Found {
+    Unasked,
+    /// At this place.
+    Rival(String),
+    /// When it was asked.
+    NoRival(Instant),
+    /// It is the primary itself, or does not answer, and so takes no writes that we could know of.
+    Nothing,
 }
 
 impl Rivals {
@@ -25,15 +36,15 @@ impl Rivals {
     pub fn start(primary: &Arc<Database>, known: Option<String>) -> Self {
         let (servers, mut tasks, mut found) = (&primary.dsn().servers, JoinSet::new(), Vec::new());
         for server in servers.iter().filter(|_| servers.len() > 1) {
-            let (sender, receiver) = watch::channel(known.clone());
+            let (sender, receiver) =
+                watch::channel(known.clone().map_or(Found::Unasked, Found::Rival));
             let (primary, server) = (primary.clone(), server.clone());
             tasks.spawn(async move {
-                // One that does not answer takes no writes that we could know of.
                 while watch_over(&primary, &server, &sender).await.is_err() {
-                    sender.send_replace(None);
+                    sender.send_replace(Found::Nothing);
                     sleep(2 * PERIOD).await;
                 }
-                sender.send_replace(None);
+                sender.send_replace(Found::Nothing);
             });
             found.push(receiver);
         }
@@ -41,7 +52,19 @@ impl Rivals {
     }
 
     pub fn place(&self) -> Option<String> {
-        self.found.iter().find_map(|found| found.borrow().clone())
+        self.found.iter().find_map(|found| match &*found.borrow() {
+            Found::Rival(place) => Some(place.clone()),
+            _ => None,
+        })
+    }
+
+    /// The latest moment, up to this one, by which no other server had taken a write.
+    pub fn none_until(&self, latest: Instant) -> Option<Instant> {
+        self.found.iter().try_fold(latest, |until, found| match *found.borrow() {
+            Found::Unasked | Found::Rival(_) => None,
+            Found::NoRival(asked) => Some(until.min(asked)),
+            Found::Nothing => Some(until),
+        })
     }
 }
 
@@ -49,16 +72,18 @@ impl Rivals {
 async fn watch_over(
     primary: &Database,
     server: &Server,
-    found: &watch::Sender<Option<String>>,
+    found: &watch::Sender<Found>,
 ) -> Result<(), Error> {
     let other = Database::connect_to(primary.dsn(), server).await?;
     let own = primary.node().await?;
     loop {
+        let asked = Instant::now();
         let node = timeout(PATIENCE, other.node()).await??;
         if node.started_at == own.started_at {
             return Ok(());
         }
-        found.send_replace(node.is_rival_of(&own).then_some(node.place));
+        let is_rival = node.is_rival_of(&own);
+        found.send_replace(if is_rival { Found::Rival(node.place) } else { Found::NoRival(asked) });
         sleep(PERIOD).await;
     }
 }

@@ -60,6 +60,9 @@ impl Storing {
         } = links;
         writer.sign_as(&config)?;
         writer.hold_records_for(&config);
+        if !is_bounded {
+            writer.expect_retries();
+        }
         let (batches, batch_queue) = flume::bounded(QUEUE_LENGTH);
         let (parcels, parcel_queue) = sync_channel(parcel::queue_length());
         let store = location.open()?;

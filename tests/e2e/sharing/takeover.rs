@@ -1,10 +1,10 @@
 //! Several hosts on one folder. `./dev bench takeover` has how long each kind takes.
 
-use nix::sys::signal::kill;
-use nix::unistd::Pid;
+use std::time::Duration;
 
 use super::*;
 use crate::api::{Api, TOKEN};
+use crate::support::standby::Standby;
 use crate::support::store_server::{Machine, dsn, holder_among, streaming_holder};
 
 /// The first holds the shop.
@@ -227,23 +227,78 @@ fn a_host_that_stands_by_tells_of_a_login_or_a_store_that_would_fail_it() {
     assert_says(&world.check_line("store").to_string(), &["fail", "read-only"]);
 }
 
+/// Commits wait until it is rolled back. Reads and heartbeats do not.
+const HOLD_COMMITS: &str = "BEGIN; LOCK pgwitness_store.blocks IN SHARE MODE";
+
+fn waiting_connections(server: &StoreServer) -> u32 {
+    server.db.value("SELECT count(DISTINCT pid) FROM pg_locks WHERE NOT granted").parse().unwrap()
+}
+
 #[test]
-fn a_commit_on_a_connection_that_gives_no_answer_is_sent_again_on_another() {
+fn a_commit_that_gets_no_answer_is_sent_again_on_another_connection_and_stored_once() {
     let (world, server) = shared_shop("", "");
     let mut host = world.start_host();
-    // All but the heartbeat's, so that the lease stays.
-    let pooled = server.db.run(
-        "SELECT pid FROM pg_stat_activity WHERE usename = 'keeper' AND state = 'idle'
-         EXCEPT SELECT pid FROM pgwitness_store.hosts",
-    );
-    let signal = |signal| {
-        let pids = pooled.iter().map(|row| Pid::from_raw(row[0].parse().unwrap()));
-        pids.filter(|pid| kill(*pid, signal).is_ok()).count()
-    };
-    assert!(signal(Signal::SIGSTOP) > 0);
+    server.db.run(HOLD_COMMITS);
     order(&world, 1);
-    let ran = world.run("wait order-1 --timeout 40s");
-    signal(Signal::SIGCONT);
-    ran.exits(0);
-    assert!(host.child.try_wait().unwrap().is_none());
+    host.wait_for("Trying again");
+    until("a second connection waits behind the first", || waiting_connections(&server) > 1);
+    server.db.run("ROLLBACK");
+    assert_ends_clean(&world, 1);
+    host.stop();
+    assert_eq!(world.transactions().len(), 1);
+    world.ok("verify");
+}
+
+#[test]
+fn a_run_that_would_not_try_again_waits_for_a_slow_commit() {
+    let (world, server) = shared_shop("", "");
+    order(&world, 1);
+    server.db.run(HOLD_COMMITS);
+    let run = world.spawn("run --until-lsn now");
+    until("its commit waits", || waiting_connections(&server) > 0);
+    // Longer than a host would.
+    std::thread::sleep(Duration::from_secs(6));
+    server.db.run("ROLLBACK");
+    run.exits(0);
+    assert_eq!(world.transactions().len(), 1);
+}
+
+#[test]
+fn a_host_that_is_long_in_reaching_the_database_still_waits_for_its_predecessors_sender_to_end() {
+    let (world, server) = shared_shop("", "");
+    let [first, mut second] = two_machines(&world, &server);
+    let sender = world.slot("active_pid");
+    second.to_databases[0].swallow();
+    first.host.signal(Signal::SIGSTOP);
+    second.host.wait_for("this host holds it");
+    // Longer than it waits for a busy slot.
+    std::thread::sleep(Duration::from_secs(11));
+    assert_eq!(world.slot("active_pid"), sender);
+    second.to_databases[0].heal();
+    second.host.wait_for("streaming from");
+    order(&world, 1);
+    assert_ends_clean(&world, 1);
+}
+
+#[test]
+fn a_holder_that_reaches_only_a_former_primary_gives_way() {
+    let (mut world, server) = shared_shop("failover = true", "");
+    let mut standby = Standby::of(&mut world);
+    let ports = [world.server.port, standby.server.port];
+    let mut first = Machine::start(&world, &server, &ports);
+    first.host.wait_for("streaming from");
+    standby.await_copies(&world, 1, || ());
+    standby.hold_streams(&world);
+    world.server.stop(Signal::SIGQUIT);
+    standby.promote(&mut world);
+    order(&world, 1);
+    assert_ends_clean(&world, 1);
+    standby.server.start(&[]).unwrap();
+    let mut second = Machine::start(&world, &server, &ports);
+    until("both are listed", || world.status()["hosts"].as_array().unwrap().len() == 2);
+    assert_eq!(streaming_holder(&world, "shop"), Some(first.host.child.id()));
+
+    first.to_databases[1].swallow();
+    second.host.wait_for("streaming from");
+    first.host.wait_for("this host cannot reach the database");
 }

@@ -33,7 +33,8 @@ const SETTINGS: &str = "
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 const FACTS: &str = "
     SELECT system_identifier::text,
-           CASE WHEN NOT pg_is_in_recovery() THEN left(pg_walfile_name(pg_current_wal_lsn()), 8) END
+           CASE WHEN NOT pg_is_in_recovery() THEN left(pg_walfile_name(pg_current_wal_lsn()), 8) END,
+           current_database()::text
     FROM pg_control_system()";
 /// A host that is frozen halfway must lose its locks before it loses its lease.
 const BEGIN_WRITING: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '3s'";
@@ -41,6 +42,8 @@ const BEGIN_WRITING: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeou
 pub struct Connection {
     link: Link,
     pub system_id: String,
+    /// As the server knows it, whatever a pooler calls it.
+    pub database: String,
     /// `None` on a standby.
     pub timeline: Option<String>,
     pub patience: Cell<Duration>,
@@ -60,6 +63,7 @@ impl Login for Connection {
         Ok(Self {
             link,
             system_id: facts.try_get(0)?,
+            database: facts.try_get(2)?,
             timeline: facts.try_get(1)?,
             patience: Cell::new(USUAL_PATIENCE),
             given_up: CancellationToken::new(),

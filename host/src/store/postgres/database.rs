@@ -67,7 +67,8 @@ impl SharedDatabase {
 
     /// The same from any host, and through a failover.
     pub(in crate::store) fn identity(&self) -> Result<String> {
-        Ok(format!("{} {}", self.system_id()?, self.pool.dsn.database))
+        let connection = self.pool.borrow()?;
+        Ok(format!("{} {}", connection.system_id, connection.database))
     }
 
     /// Makes the schema, unless it is there.

@@ -44,8 +44,10 @@ const TAKE: &str = "
         WHERE name = $1 AND NOT EXISTS (SELECT FROM live_hosts WHERE about -> 'leases' ? seen.term::text))
     RETURNING true";
 
-/// For each statement of a commit. It doubles with each that fails, in case the store is only slow.
-const COMMIT_PATIENCE: Duration = Duration::from_secs(4);
+/// For each statement of a commit.
+const COMMIT_PATIENCE: Duration = Duration::from_secs(60);
+/// For one that would be sent again. It doubles with each that fails, in case the store is only slow.
+const SHORT_PATIENCE: Duration = Duration::from_secs(4);
 const LONGEST_COMMIT_PATIENCE: Duration = Duration::from_secs(128);
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -58,6 +60,8 @@ pub struct Postgres {
     /// Once the store names another, this can neither read nor write.
     term: Option<Term>,
     is_holder: bool,
+    /// What `patience` goes back to once a commit is stored.
+    first_patience: Duration,
     patience: Duration,
     /// It is written with the next commit.
     signed: Option<(Head, SigningKey)>,
@@ -71,6 +75,7 @@ impl Postgres {
             name: name.into(),
             term,
             is_holder: false,
+            first_patience: COMMIT_PATIENCE,
             patience: COMMIT_PATIENCE,
             signed: None,
         }
@@ -104,7 +109,7 @@ impl Postgres {
 
     /// For a head whose commit failed, so that the next holder starts a new log.
     fn leave_mark(&self) -> Result<()> {
-        let connection = self.database.pool.borrow_with(COMMIT_PATIENCE)?;
+        let connection = self.database.pool.borrow_with(SHORT_PATIENCE)?;
         let (store, _, mark) = self.lock(&connection)?;
         Ok(connection.commit_after(&[(writing::SET_MARK, &[&store, &mark])])?)
     }
@@ -165,6 +170,10 @@ impl Backend for Postgres {
         }
     }
 
+    fn expect_retries(&mut self) {
+        (self.first_patience, self.patience) = (SHORT_PATIENCE, SHORT_PATIENCE);
+    }
+
     fn commit(&mut self, commit: &Commit) -> Result<()> {
         let connection = self.database.pool.borrow_with(self.patience)?;
         self.patience = LONGEST_COMMIT_PATIENCE.min(2 * self.patience);
@@ -175,7 +184,7 @@ impl Backend for Postgres {
             (_, head, _) if head == commit.head => {}
             (_, head, _) => return Err(StoreError::not_as_left(head)),
         }
-        (self.signed, self.patience) = (None, COMMIT_PATIENCE);
+        (self.signed, self.patience) = (None, self.first_patience);
         self.database.note_commit();
         Ok(())
     }

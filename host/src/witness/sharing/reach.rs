@@ -5,10 +5,12 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use tokio::time::timeout;
 
 use crate::config::Config;
 use crate::pg::{self, Dsn};
 use crate::source::Database;
+use crate::store::Location;
 use crate::witness::runtime::{block_on, panicked};
 use crate::witness::stats::{LiveStats, Phase};
 
@@ -48,7 +50,12 @@ impl Reach {
     }
 
     /// `run` is this host's own, if it has one. Returns whether a new connection has just been made.
-    pub fn step(&mut self, config: &Arc<Config>, run: Option<&LiveStats>) -> bool {
+    pub fn step(
+        &mut self,
+        config: &Arc<Config>,
+        store: &Location,
+        run: Option<&LiveStats>,
+    ) -> bool {
         if let Some(probe) = self.probe.take_if(|probe| probe.is_finished()) {
             let failure = probe.join().unwrap_or_else(|_| Err(panicked())).err();
             if let Some(error) = failure.as_ref().filter(|_| !self.is_cut_off && run.is_none()) {
@@ -68,19 +75,28 @@ impl Reach {
         } else if self.probe.is_none() {
             let is_urgent = is_silent && self.resting_since.is_none();
             if self.resting_since.get_or_insert_with(Instant::now).elapsed() > REST || is_urgent {
-                let (config, thread) = (config.clone(), std::thread::Builder::new());
-                self.probe = thread.name("probe".into()).spawn(move || reaches(&config)).ok();
+                let (config, store) = (config.clone(), store.clone());
+                let thread = std::thread::Builder::new().name("probe".into());
+                self.probe = thread.spawn(move || reaches(&config, &store)).ok();
             }
         }
         false
     }
 }
 
-fn reaches(config: &Config) -> Result<()> {
-    block_on(async {
-        let dsn = Dsn::parse(&config.dsn()?)?;
-        let connected = tokio::time::timeout(PATIENCE, Database::connect(&dsn)).await;
-        ensure!(!connected.map_err(pg::Error::from)??.is_standby(), "only a standby answers");
-        Ok(())
-    })
+fn reaches(config: &Config, store: &Location) -> Result<()> {
+    let dsn = Dsn::parse(&config.dsn()?)?;
+    let probe = async {
+        let reached = Database::reach(&dsn, None).await?;
+        Ok::<_, pg::Error>((reached.database.node().await?.timeline, reached.have_all_answered))
+    };
+    let (timeline, have_all_answered) =
+        block_on(async { Ok(timeout(PATIENCE, probe).await.map_err(pg::Error::from)??) })?;
+    ensure!(timeline.is_some(), "only a standby answers");
+    if !have_all_answered {
+        // Trouble with the store shows in the heartbeat.
+        let followed = || store.open().ok()?.view().ok()?.cursor().ok()?.timeline();
+        ensure!(timeline >= followed(), "only a former primary answers");
+    }
+    Ok(())
 }

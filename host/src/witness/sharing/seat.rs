@@ -78,7 +78,8 @@ impl Seat {
                 digest_of(&self.plugins.borrow_and_update(), &self.handle.connector.id);
         }
         let (config, stats) = (self.handle.configs.borrow().clone(), self.handle.stats.lock());
-        let has_connected = self.reach.step(&config, Some(&*stats).filter(|it| !it.is_standing_by));
+        let run = Some(&*stats).filter(|it| !it.is_standing_by);
+        let has_connected = self.reach.step(&config, &self.handle.location, run);
         let is_stuck = has_connected && reach::is_silent(&stats);
         drop(stats);
         if is_stuck {

@@ -45,7 +45,8 @@ impl Stream<'_> {
         let position = self.position();
         if let Some(audit) = self.audit.take_if(|audit| audit.end.position <= position) {
             let concealer = self.assembler.concealer();
-            Box::pin(self.session.audit_ledger(&self.database, audit, concealer)).await?;
+            Box::pin(self.session.audit_ledger(&self.database, audit, concealer, &self.rivals))
+                .await?;
             self.done = self.finishing;
             self.flush_progress().await?;
         }
