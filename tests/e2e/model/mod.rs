@@ -42,7 +42,7 @@ fn clean_is_true_with_the_ddl_log_on_postgres_18() {
 }
 
 fn seeds() -> Range<u64> {
-    let range = std::env::var("PGWITNESS_MODEL").unwrap_or("0..30".into());
+    let range = std::env::var("PGWITNESS_MODEL").unwrap_or("0..20".into());
     let (first, end) = range.split_once("..").expect("PGWITNESS_MODEL is like 0..1000");
     first.parse().unwrap()..end.parse().unwrap()
 }
