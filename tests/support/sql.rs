@@ -44,4 +44,9 @@ impl Sql {
     pub fn value(&self, sql: &str) -> String {
         self.run(sql).pop().expect("a row").remove(0)
     }
+
+    /// How many of the server's connections wait for a lock.
+    pub fn lock_waiters(&self) -> u32 {
+        self.value("SELECT count(*) FROM pg_locks WHERE NOT granted").parse().unwrap()
+    }
 }

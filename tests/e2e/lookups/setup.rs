@@ -64,7 +64,7 @@ fn a_snapshot_blocks_no_writer_and_gives_way_to_ddl() {
     world.db.run("UPDATE orders SET total = 8 WHERE id = 1");
     let migrator = world.session();
     let migration = std::thread::spawn(move || migrator.run("BEGIN; LOCK orders; COMMIT"));
-    until("it waits", || world.db.value("SELECT count(*) FROM pg_locks WHERE NOT granted") == "1");
+    until("it waits", || world.db.lock_waiters() == 1);
     host.signal(Signal::SIGCONT);
     migration.join().unwrap();
     host.wait_for("gave way to a session that waited");

@@ -111,9 +111,7 @@ fn a_holder_that_is_frozen_inside_a_commit_loses_its_locks_and_stores_nothing() 
     let [mut first, mut second] = two_machines(&world, &server);
     server.db.run("BEGIN; SELECT FROM pgwitness_store.stores FOR UPDATE");
     order(&world, 1);
-    until("its commit waits", || {
-        server.db.value("SELECT count(*) FROM pg_locks WHERE NOT granted") == "1"
-    });
+    until("its commit waits", || server.db.lock_waiters() == 1);
     first.host.signal(Signal::SIGSTOP);
     server.db.run("COMMIT");
     second.host.wait_for("streaming from");
@@ -230,10 +228,6 @@ fn a_host_that_stands_by_tells_of_a_login_or_a_store_that_would_fail_it() {
 /// Commits wait until it is rolled back. Reads and heartbeats do not.
 const HOLD_COMMITS: &str = "BEGIN; LOCK pgwitness_store.blocks IN SHARE MODE";
 
-fn waiting_connections(server: &StoreServer) -> u32 {
-    server.db.value("SELECT count(DISTINCT pid) FROM pg_locks WHERE NOT granted").parse().unwrap()
-}
-
 #[test]
 fn a_commit_that_gets_no_answer_is_sent_again_on_another_connection_and_stored_once() {
     let (world, server) = shared_shop("", "");
@@ -241,7 +235,7 @@ fn a_commit_that_gets_no_answer_is_sent_again_on_another_connection_and_stored_o
     server.db.run(HOLD_COMMITS);
     order(&world, 1);
     host.wait_for("Trying again");
-    until("a second connection waits behind the first", || waiting_connections(&server) > 1);
+    until("a second connection waits behind the first", || server.db.lock_waiters() > 1);
     server.db.run("ROLLBACK");
     assert_ends_clean(&world, 1);
     host.stop();
@@ -255,7 +249,7 @@ fn a_run_that_would_not_try_again_waits_for_a_slow_commit() {
     order(&world, 1);
     server.db.run(HOLD_COMMITS);
     let run = world.spawn("run --until-lsn now");
-    until("its commit waits", || waiting_connections(&server) > 0);
+    until("its commit waits", || server.db.lock_waiters() > 0);
     // Longer than a host would.
     std::thread::sleep(Duration::from_secs(6));
     server.db.run("ROLLBACK");

@@ -102,9 +102,7 @@ fn a_writer_that_commits_during_the_undo_stops_it() {
     let writer = scene.session();
     writer.run("BEGIN; UPDATE orders SET status = 'raced' WHERE id = 3");
     let psql = Running::spawn(scene.psql().args(["-f", "undo.sql"]));
-    until("the undo waits", || {
-        scene.db.value("SELECT count(*) FROM pg_locks WHERE NOT granted") == "1"
-    });
+    until("the undo waits", || scene.db.lock_waiters() == 1);
     writer.run("COMMIT");
     assert_says(&psql.exits(3), &["id=3 was changed"]);
     assert_eq!(scene.db.value("SELECT count(*) FROM orders WHERE status = 'void'"), "4");
